@@ -4,6 +4,8 @@ import json
 
 from tests.service.shop import ANA, kind
 from tidings.client import Client
+from tidings.rules import ids
+from tidings.store import layout
 from tidings.web import export
 
 TYPES = {"note": kind("email inbox"), "code": kind(category="security")}
@@ -53,3 +55,17 @@ def test_an_export_has_no_link_that_works(world):
     assert world.get(item["url"]).status_code == 404
     assert item["text"].endswith("/unsubscribe/inert.")
     assert live["url"][-24:] not in json.dumps(exported)
+
+
+def test_an_export_shows_each_inbox_item_as_the_inbox_does(world):
+    world.publish(TYPES)
+    world.user("ana", **ANA)
+    _, seen, read, lacks_marker = (world.send("note", "ana", {"n": n}) for n in range(4))
+    world.post("/v1/users/ana/inbox/seen", {"ids": [seen]})
+    world.post("/v1/users/ana/inbox/read", {"ids": [read]})
+    world.service.table.delete_all([layout.unread(ids.of_user("ana"), lacks_marker)])  # 0.1.0 marked it read this way.
+
+    exported = world.get("/v1/users/ana/export").json()["inbox"]
+
+    assert exported == sorted(world.get("/v1/users/ana/inbox").json()["items"], key=lambda item: item["id"])
+    assert {item["id"] for item in exported if item["read"]} == {read, lacks_marker}

@@ -20,7 +20,7 @@ from tidings.rules.task import Action, Task
 from tidings.rules.values import DAY
 from tidings.rules.vocabulary import Category
 from tidings.store import layout, listeners, queries
-from tidings.store.rows import key_item, to_item
+from tidings.store.rows import Row, key_item, to_item
 from tidings.store.table import Conflict, Table, races
 
 _IN_A_TRANSACTION = 25
@@ -94,6 +94,17 @@ def read(table: Table, notification_ids: Iterable[str]) -> list[InboxEntry]:
         if entry.seen_at is None and keys[entry.key] not in found:  # Format 1 marked it read by deleting the marker.
             entry.seen_at = entry.read_at = entry.at
     return entries
+
+
+def read_range(table: Table, rows: Sequence[Row]) -> list[InboxEntry]:
+    """Returns the entries of rows that a query gave in order. Only those that lack a marker are left to `read`."""
+    entries = {
+        layout.unread(row.key.partition, layout.notification_in_inbox(row.key)): row.read(InboxEntry) for row in rows
+    }
+    unseen = [key for key, entry in entries.items() if entry.seen_at is None]
+    marked = {row.key for row in queries.between(table, unseen[0], unseen[-1].name).rows()} if unseen else set()
+    again = {entry.key: entry for entry in read(table, (entries[k].notification_id for k in unseen if k not in marked))}
+    return [again.get(entry.key, entry) for entry in entries.values()]
 
 
 def markers(table: Table, view: View, is_seen: bool) -> list[Unread]:

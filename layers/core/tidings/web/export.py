@@ -1,5 +1,6 @@
 """Serves the route that exports all that is held about one user."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -8,7 +9,6 @@ from itertools import groupby, islice
 from typing import Any
 
 from pydantic import Field
-from pydantic_core import to_json
 
 from tidings.parallel import in_parallel, reading_ahead
 from tidings.pipeline.chains import lookup, transcripts
@@ -28,17 +28,21 @@ from tidings.store.rows import Row
 from tidings.web.activity import SentContent
 from tidings.web.inbox import InboxItem
 from tidings.web.preferences import PreferencesView
-from tidings.web.routing import Call, Routes
+from tidings.web.routing import Call, Response, Routes
 from tidings.web.schedules import ScheduleView
+from tidings.web.serve import json_response, size_on_lambda
 from tidings.web.suppressions import SuppressionView
 from tidings.web.users import UserView
 from tidings.web.views import NotificationView
 
 routes = Routes()
 
-PAGE_BYTES = 2_000_000
+PAGE_BYTES = 4_000_000
+"""The most that a page's messages take of Lambda's 6 MB."""
 _FIRST_LOT, _LARGEST_LOT = 20, 80
-_ROWS = 400
+_INBOX_ROWS = 1000
+_CHAIN_ROWS = 200
+"""These are read ahead, so up to twice as many are read in vain when a page fills."""
 _ALL = 10_000
 
 
@@ -67,8 +71,8 @@ class Export(Model):
     next: str | None = Field(None, description="Pass it as `cursor` to go on. Null on the last page.")
 
 
-@routes("GET", "/v1/users/{user_id}/export", Scope.USERS)
-def export_user(call: Call, user_id: str, query: ExportQuery) -> Export:
+@routes("GET", "/v1/users/{user_id}/export", Scope.USERS, writes=Export)
+def export_user(call: Call, user_id: str, query: ExportQuery) -> Response:
     """Get all that is held about a user. The answer has a `next` if that is too much for one page."""
     if query.cursor and not re.fullmatch(f"(inbox|n)-{ids.NOTIFICATION_ID.pattern}", query.cursor):
         raise queries.bad_cursor()
@@ -81,28 +85,32 @@ def export_user(call: Call, user_id: str, query: ExportQuery) -> Export:
     ]
     export, _ = in_parallel(lambda each: each(), calls)
     assert isinstance(export, Export)
-    export.inbox, export.notifications, export.next = page.inbox, page.notifications, page.next
-    return export
+    return json_response(page.joined_to(export))
 
 
 @dataclass
 class _Page:
-    inbox: list[InboxItem] = field(default_factory=list)
-    notifications: list[ExportedNotification] = field(default_factory=list)
+    """Holds each message as JSON, since it must be written out to be measured."""
+
+    inbox: list[str] = field(default_factory=list)
+    notifications: list[str] = field(default_factory=list)
     next: str | None = None
 
     def fill(self, call: Call, profile: Profile, start: str | None) -> None:
         size = 0
         for cursor, item in _messages(call.service, profile, start):
-            size += len(to_json(item))
+            text = item.model_dump_json()
+            size += size_on_lambda(text)
             if self.next and (size > PAGE_BYTES or call.deadline.passed):
                 return
-            if isinstance(item, InboxItem):
-                self.inbox.append(item)
-            else:
-                self.notifications.append(item)
+            (self.inbox if isinstance(item, InboxItem) else self.notifications).append(text)
             self.next = cursor
         self.next = None
+
+    def joined_to(self, facts: Export) -> str:
+        head = facts.model_dump_json(exclude=set(vars(self))).removesuffix("}")
+        lists = f'"inbox":[{",".join(self.inbox)}],"notifications":[{",".join(self.notifications)}]'
+        return f'{head},{lists},"next":{json.dumps(self.next)}}}'
 
 
 def _standing_facts(service: Service, user_id: str, profile: Profile) -> Export:
@@ -135,18 +143,18 @@ def _messages(
     part, _, after = (cursor or "inbox-").partition("-")
     after = recipient + after[ids.RECIPIENT_LENGTH :]  # A cursor cannot lead to another user's rows.
 
-    def rows(prefix: Key, last_done: Key | None) -> Iterator[Row]:
+    def rows(prefix: Key, last_done: Key | None, at_once: int) -> Iterator[Row]:
         first = Key(recipient, f"{last_done.name}~") if last_done else prefix
-        listed = queries.between(table, first, f"{prefix.name}~~").rows(page_size=_ROWS)
-        return (row for row in reading_ahead(listed, _ROWS) if row.epoch == profile.epoch)
+        listed = queries.between(table, first, f"{prefix.name}~~").rows(page_size=at_once)
+        return (row for row in reading_ahead(listed, at_once) if row.epoch == profile.epoch)
 
     if part == "inbox":
-        entries = rows(layout.inbox_entry(recipient), layout.inbox_entry(after) if cursor else None)
-        while some := [layout.notification_in_inbox(row.key) for row in islice(entries, _ROWS)]:
-            for entry in inbox.read(table, some):
+        entries = rows(layout.inbox_entry(recipient), layout.inbox_entry(after) if cursor else None, _INBOX_ROWS)
+        while some := list(islice(entries, _INBOX_ROWS)):
+            for entry in inbox.read_range(table, some):
                 entry.content = transcripts.with_inert_links(entry.content, recipient)  # Exports get handed on.
                 yield f"inbox-{entry.notification_id}", InboxItem.of(entry)
-    stored = rows(layout.chain(recipient), layout.chain(after) if part == "n" else None)
+    stored = rows(layout.chain(recipient), layout.chain(after) if part == "n" else None, _CHAIN_ROWS)
     grouped = groupby((row.read(Chain) for row in stored), key=lambda chain: chain.notification_id)
     size = _FIRST_LOT  # The lots grow, since large notifications soon fill a page and the rest is read in vain.
     while notifications := [sorted(group, key=lambda chain: chain.created_at) for _, group in islice(grouped, size)]:
@@ -158,8 +166,9 @@ def _messages(
 def _exported(service: Service, chains: list[Chain]) -> ExportedNotification:
     """Returns a notification for the export. A digest is listed with its own content, so its items leave that out."""
     inline, own = chains[0].subject.inline, [chain for chain in chains if chain.current.status is not Status.DIGESTED]
-    return ExportedNotification(
-        **vars(NotificationView.of(chains, lookup.data(service, chains[0]))),
+    return ExportedNotification.of(
+        chains,
+        lookup.data(service, chains[0]),
         inline=inline.model_dump(exclude_defaults=True) if inline else None,
         content=[SentContent.of(said) for said in transcripts.read(service, own)],
     )

@@ -67,6 +67,8 @@ class Route:
     needs_body: bool = True
     max_body: int = MAX_BODY
     is_documented: bool = True
+    writes: type[BaseModel] | None = None
+    """The model of its answer, if the function writes the JSON itself."""
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -75,7 +77,7 @@ class Route:
         return re.compile(re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>[^/]+)", escaped))
 
     def model(self, parameter: str) -> type[BaseModel] | None:
-        hint = self.function.__annotations__.get(parameter)
+        hint = self.writes if self.writes and parameter == "return" else self.function.__annotations__.get(parameter)
         return hint if isinstance(hint, type) and issubclass(hint, BaseModel) else None
 
 

@@ -71,18 +71,22 @@ def _answer(routes: Routes, method: str, call: Call) -> Response:
             _authorise(route, call, match.groupdict().get("user_id"))
             result = route.function(call, **_arguments(route, call, match.groupdict()))
             if isinstance(result, BaseModel):
-                return Response(_within_lambdas_limit(result.model_dump_json()), "application/json", route.status)
+                return json_response(result.model_dump_json(), route.status)
             return result or Response("", "", 204)
     call.reply_headers["allow"] = ", ".join(sorted({route.method for route, _ in matches}))
     raise WrongMethod("method_not_allowed", f"This route takes {call.reply_headers['allow']}.")
 
 
-def _within_lambdas_limit(body: str) -> str:
-    """Returns the body, or raises `Invalid` if it is too large. Lambda would drop it and give the caller a bare 500."""
-    # Lambda writes the body as a JSON string, which escapes its quotes and backslashes.
-    if len(body.encode()) + body.count('"') + body.count("\\") > MAX_ANSWER:
+def json_response(body: str, status: int = 200) -> Response:
+    """Raises `Invalid` if the body is too large. Lambda would drop it and give the caller a bare 500."""
+    if size_on_lambda(body) > MAX_ANSWER:
         raise Invalid("answer_too_large", "The answer would be over 6 MB. Ask for fewer items at a time.", "limit")
-    return body
+    return Response(body, "application/json", status)
+
+
+def size_on_lambda(body: str) -> int:
+    """Lambda writes the body as a JSON string, which escapes its quotes and backslashes."""
+    return len(body.encode()) + body.count('"') + body.count("\\")
 
 
 def bearer_token(headers: Mapping[str, str]) -> str | None:

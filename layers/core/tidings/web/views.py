@@ -1,7 +1,7 @@
 """Defines the shapes that several routes answer with."""
 
 import re
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import AfterValidator, Field, PlainSerializer, WithJsonSchema
 
@@ -125,7 +125,8 @@ class NotificationView(Model):
     follows: str | None = Field(description="For a step, the first notification.")
 
     @classmethod
-    def of(cls, chains: list[Chain], data: dict[str, Any] | None = None) -> "NotificationView":
+    def of(cls, chains: list[Chain], data: dict[str, Any] | None = None, **more: Any) -> Self:
+        """Returns the view of a notification's chains. `more` has the fields that a subclass adds."""
         first, subject = chains[0], chains[0].subject
         return cls(
             id=first.notification_id,
@@ -145,6 +146,7 @@ class NotificationView(Model):
             deliveries=[DeliveryView.of(chain, delivery) for chain in chains for delivery in chain.deliveries],
             follow_ups=[FollowUpView(id=step.id, type=step.type, due_at=step.due_at) for step in first.follow_ups],
             follows=first.following.origins[0].id if first.following else None,
+            **more,
         )
 
 
