@@ -8,7 +8,9 @@ import pytest
 from tests.service.shop import kind
 from tidings.client import Client
 from tidings.rules.activity import place_at
+from tidings.web import export
 from tidings_cli.commands import activity
+from tidings_cli.output import json_line
 
 
 def test_the_commands_show_what_happened(cli, served, world):
@@ -22,6 +24,19 @@ def test_the_commands_show_what_happened(cli, served, world):
     assert "    Item 7" in cli("content", sent).stdout
     assert cli("stats", "--by", "type,day").stdout.splitlines()[1].split()[:4] == ["receipt", "2027-01-04", "2", "2"]
     assert [each["id"] for each in json.loads(cli("users", "export", "ana").stdout)["notifications"]] == [sent]
+
+
+@pytest.mark.parametrize("page_bytes", [1, 2000, export.PAGE_BYTES])
+@pytest.mark.parametrize("count", [0, 3])
+def test_an_export_prints_its_pages_as_one_document(cli, served, world, monkeypatch, page_bytes, count):
+    world.publish({"receipt": kind("email inbox")})
+    world.user("ana", email="ana@example.com", name="Zoë\u202e")
+    for number in range(count):
+        world.send("receipt", "ana", {"n": number})
+    whole = Client(world.url, world.key, transport=world.transport).export_user("ana")
+    monkeypatch.setattr(export, "PAGE_BYTES", page_bytes)
+
+    assert cli("users", "export", "ana").stdout == json_line(whole) + "\n"
 
 
 def test_following_tells_of_each_notification_and_each_change_once(world, monkeypatch):

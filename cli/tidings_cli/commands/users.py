@@ -1,5 +1,6 @@
 """Defines `tidings users`."""
 
+import sys
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,7 +31,9 @@ def get(user_id: UserId, as_json: o.AsJson = False) -> None:
 @app.add
 def export(user_id: UserId, as_json: o.AsJson = False) -> None:
     """Print all that is held about a user, as JSON."""
-    show(True, Client().export_user(user_id))
+    from tidings_cli.exporting import export_text
+
+    sys.stdout.writelines(export_text(Client(), user_id))
 
 
 @app.add
