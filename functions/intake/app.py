@@ -8,8 +8,9 @@ with loading():
     from aws_lambda_powertools.utilities.typing import LambdaContext
 
     from tidings.web import intake
+    from tidings.web.first_request import preparing_meanwhile
     from tidings.web.serve import serve
 
 
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
-    return serve(intake.routes, event)
+    return preparing_meanwhile(lambda: serve(intake.routes, event))

@@ -12,7 +12,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _STOPS = '\\s<>"\u200e\u200f\u060c\u061b\u061f\u3000-\u303f\uff01-\uff20'
 # Where words are not set apart by spaces, a letter of such a script after an ASCII one belongs to the sentence.
 _BODY = re.compile(f"(?:(?![A-Za-z0-9{END}][{_UNSPACED}])[^{_STOPS}])*+[A-Za-z0-9{END}]?")
-_CHANGE_OF_SCRIPT = re.compile(f"[A-Za-z0-9][{_UNSPACED}]")
+_CHANGE_OF_SCRIPT = f"[A-Za-z0-9][{_UNSPACED}]"  # It is slow to compile, and ASCII never needs it.
 _CONTINUES = re.compile(rf"[-\w/?#&=%.:~+@{VALUE}]", re.ASCII)
 _START = re.compile(f"(?i)https?://|{URL_VALUE}")
 _BARE = r"(?<![\w+.@-])(?:[\w+.-]++://|[\w+-]++(?:[.@][\w+-]++)++(?<=[a-z]{2}))"
@@ -68,7 +68,7 @@ def _spans(starts: re.Pattern[str], text: str, values: Collection[str]) -> Itera
 
 def _in_one_script(text: str, values: Collection[str]) -> str:
     """Overwrites the unspaced letters of a value such as `Python入門`, so that a link does not end inside it."""
-    mixed = {value for value in values if _CHANGE_OF_SCRIPT.search(value) and "://" not in value}
+    mixed = {each for each in values if not each.isascii() and re.search(_CHANGE_OF_SCRIPT, each) and "://" not in each}
     for value in sorted(mixed, key=lambda each: (-len(each), each)):
         text = text.replace(value, re.sub(f"[{_UNSPACED}]", "x", value))
     return text

@@ -93,7 +93,10 @@ def read_task_key(body: str) -> Key | None:
 class Queues:
     def __init__(self, config: Config) -> None:
         self._prefix = config.queue_prefix
-        self._client = aws.client("sqs")
+
+    @property
+    def _client(self) -> Any:
+        return aws.client("sqs")
 
     def send(self, letters: Iterable[Letter]) -> list[Letter]:
         """Sends to all queues at once, and returns the letters that may not have gone."""

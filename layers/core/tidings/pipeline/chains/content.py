@@ -1,12 +1,10 @@
-"""Renders a message for one channel."""
+"""Renders a message for one channel. Jinja is imported on first use, so that intake can load it while it waits."""
 
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from tidings.catalog import conditions
-from tidings.catalog.render import render
 from tidings.channels import CHANNELS
-from tidings.channels.base import Content, Scene
+from tidings.channels.base import Channel, Content, Scene
 from tidings.pipeline.chains import digests
 from tidings.pipeline.chains.case import Case
 from tidings.pipeline.chains.links import INERT, Link
@@ -122,7 +120,7 @@ def unmet_condition(case: Case) -> Verdict | None:
     scene = _scene(case.context, case.user, Items.of(data), INERT, chain.notification_id, chain.created_at)
     for condition in written:
         try:
-            if not conditions.is_met(condition, case.channel, scene):
+            if not _is_met(condition, case.channel, scene):
                 return Verdict(Status.SUPPRESSED, Reason.CONDITION, detail=f"`{condition}` is false.")
         except Invalid as invalid:
             if invalid.code == "missing_template_value":
@@ -137,7 +135,7 @@ def prove_conditions(context: Context, data: dict[str, Any], of_step: str | None
     for condition in _conditions(context, of_step):
         scene = _scene(context, User(), Items.of(data), INERT)
         try:
-            conditions.is_met(condition, CHANNELS[context.definition.channels[0]], scene)
+            _is_met(condition, CHANNELS[context.definition.channels[0]], scene)
         except Invalid as invalid:
             if not any(field.startswith(("user", "tenant")) for field, _ in invalid.errors):
                 raise
@@ -147,7 +145,15 @@ def _conditions(context: Context, of_step: str | None) -> list[str]:
     return [condition for condition in (of_step, context.definition.condition) if condition]
 
 
+def _is_met(condition: str, channel: Channel, scene: Scene) -> bool:
+    from tidings.catalog.conditions import is_met
+
+    return is_met(condition, channel, scene)
+
+
 def _render(context: Context, channel: str, scene: Scene) -> Content:
+    from tidings.catalog.render import render
+
     if scene.digest and not context.definition.has_digest_for(channel):
         raise Invalid("render_error", f"{context.type_name} has no {channel} digest template.")
     return context.senders(channel) | render(CHANNELS[channel], scene)
