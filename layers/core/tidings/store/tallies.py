@@ -112,6 +112,8 @@ class Tallies:
                     room -= write.weight
                     group.append(write)
                     touched.update(keys, write.counts)
+                if len(touched) >= _MOST_ACTIONS:
+                    break
             chosen = {write.done for write in group}
             self._waiting = [write for write in self._waiting if write.done not in chosen]
         return group
