@@ -1,4 +1,6 @@
+import gc
 import threading
+import weakref
 
 import pytest
 
@@ -76,3 +78,12 @@ def test_reading_ahead_raises_the_error_of_a_later_page():
     assert (next(items), next(items)) == (0.5, 1)
     with pytest.raises(ZeroDivisionError):
         next(items)
+
+
+def test_results_are_freed_without_the_garbage_collector():
+    gc.disable()
+    try:
+        results = [weakref.ref(each) for each in in_parallel(lambda number: {number}, range(2), threads=1)]
+        assert [result() for result in results] == [None, None]
+    finally:
+        gc.enable()

@@ -48,6 +48,20 @@ class ThreadBudget:
 _budget = ThreadBudget()
 
 
+def _take_items(work: Callable[[T], R], left: deque[tuple[int, T]], outcomes: list[Any], threads_wanted: int) -> None:
+    """As a nested function, this would refer to itself, and keep every result in memory until a full collection."""
+    join = partial(_take_items, work, left, outcomes, threads_wanted - 1)
+    other = _budget.start(join) if threads_wanted and len(left) > 1 else None
+    try:
+        with suppress(IndexError):
+            while True:
+                position, item = left.popleft()
+                outcomes[position] = caught(partial(work, item))
+    finally:
+        if other:
+            other.result()
+
+
 def in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int = 32) -> list[R]:
     """Returns the results in order, or raises the first item's error. Either way, all the work has ended."""
     return [raising(outcome) for outcome in try_in_parallel(work, items, threads)]
@@ -64,19 +78,7 @@ def try_in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int = 3
     if len(left) <= 1:
         return [caught(partial(work, item)) for _, item in left]
     outcomes: list[Any] = [None] * len(left)
-
-    def take_items(threads_wanted: int) -> None:
-        other = _budget.start(partial(take_items, threads_wanted - 1)) if threads_wanted and len(left) > 1 else None
-        try:
-            with suppress(IndexError):
-                while True:
-                    position, item = left.popleft()
-                    outcomes[position] = caught(partial(work, item))
-        finally:
-            if other:
-                other.result()
-
-    take_items(threads - 1)
+    _take_items(work, left, outcomes, threads - 1)
     return outcomes
 
 
