@@ -84,6 +84,7 @@ def assemble(target: Path) -> None:
     left_out = shutil.ignore_patterns("__pycache__", "client")  # The client is for apps, and needs httpx.
     shutil.copytree(Path(__file__).parent / "tidings", target / "tidings", ignore=left_out)
     shutil.rmtree(target / "bin")
+    (target / "dateutil/tz/win.py").unlink()  # It loads ctypes before it finds that this is not Windows.
     trim_botocore(target / "botocore" / "data")
     # SAM's zip resets every date, which would make ordinary bytecode stale, and Lambda cannot write new bytecode.
     if not compileall.compile_dir(

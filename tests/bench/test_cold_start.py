@@ -1,7 +1,11 @@
 import gc
+import subprocess
+import sys
 
+import botocore.session
 import pytest
 
+from layers.core.assemble import AWS_SERVICES
 from tests.service.shop import ANA, kind
 from tidings.cold_start import loading
 from tidings.web import first_request
@@ -38,3 +42,25 @@ def test_a_request_is_accepted_even_if_the_preparation_fails(first, monkeypatch)
     monkeypatch.setattr(first_request, "_prepare", lambda: 1 / 0)
 
     assert first().status_code == 202
+
+
+def test_no_handler_of_botocores_reaches_our_services_by_an_old_name():
+    check = """
+from botocore.handlers import BUILTIN_HANDLERS
+from botocore.utils import EVENT_ALIASES
+print(*{EVENT_ALIASES.get(part, "") for event, *_ in BUILTIN_HANDLERS for part in event.split(".")})
+"""
+    session = botocore.session.Session()
+    ours = {session.get_service_model(name).service_id.hyphenize() for name in AWS_SERVICES}
+
+    assert words_from(check) and not ours & words_from(check)
+
+
+def test_intake_starts_without_what_a_plain_request_never_needs_or_needs_later():
+    loaded = words_from("import sys, tidings.web.intake, tidings.web.first_request; print(*sys.modules)")
+
+    assert not loaded & {"jinja2", "tidings.providers", "tidings.rules.reports", "tidings.pipeline.chains.amend"}
+
+
+def words_from(program):
+    return set(subprocess.check_output([sys.executable, "-c", program], text=True).split())

@@ -11,16 +11,26 @@ _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 @contextmanager
 def loading() -> Iterator[None]:
-    """Turns the garbage collector off around imports, and starts reading the trusted roots.
-
-    Imports make many objects and hardly any garbage, so collecting would waste a tenth of a cold start.
-    """
+    """Turns the garbage collector off around imports, and starts reading the trusted roots."""
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "true"  # The layer has none, and the search is slow.
-    gc.disable()
-    try:
+    with without_collecting():
+        from botocore.utils import EVENT_ALIASES
+
         from tidings import aws
 
         aws.start_reading_trusted_roots()
+        EVENT_ALIASES.clear()  # botocore searches these old names for each new event, and our services need none.
+        yield
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """Turns the garbage collector off, and keeps what was made meanwhile out of its later walks.
+
+    Imports make many objects and hardly any garbage, so collecting would waste a tenth of a cold start.
+    """
+    gc.disable()
+    try:
         yield
     finally:
         gc.freeze()

@@ -10,7 +10,6 @@ from jinja2 import BaseLoader, Environment, Template, TemplateNotFound, Template
 from jinja2.visitor import NodeTransformer
 
 from tidings.catalog import formats, limits
-from tidings.catalog.problems import did_you_mean
 from tidings.catalog.sandbox import Sandbox
 from tidings.channels.base import Escaper
 
@@ -112,6 +111,8 @@ class _Inspector(NodeTransformer):
     def note_filter(self, node: nodes.Filter | nodes.Test) -> None:
         known = self.sandbox.filters if isinstance(node, nodes.Filter) else self.sandbox.tests
         if node.name not in known:
+            from tidings.catalog.problems import did_you_mean
+
             what = type(node).__name__.lower()
             hint = did_you_mean(node.name, known) or (_OWN_FILTERS if what == "filter" else "")
             raise TemplateSyntaxError(f"no {what} `{node.name}`{hint}", node.lineno)

@@ -1,10 +1,9 @@
 """Finds the settings, definition, providers and defaults that apply to a message. No other code does."""
 
-from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from tidings.catalog import selftest as built_in
 from tidings.pipeline.service import Service
-from tidings.providers.base import Provider
 from tidings.rules import selftest
 from tidings.rules.edition import Edition
 from tidings.rules.policy import NotificationType, Settings
@@ -12,9 +11,11 @@ from tidings.rules.tenant import Tenant
 from tidings.rules.user import User
 from tidings.store import layout
 
+if TYPE_CHECKING:
+    from tidings.providers.base import Provider
 
-@dataclass(frozen=True)
-class Context:
+
+class Context(NamedTuple):
     service: Service
     type_name: str
     definition: NotificationType
@@ -51,7 +52,7 @@ class Context:
         return cls(service, type_name, built_in.definition(type_name), edition, edition.settings)
 
     def for_tenant(self, tenant: Tenant | None) -> "Context":
-        return replace(self, tenant=tenant) if tenant else self
+        return self._replace(tenant=tenant) if tenant else self
 
     def worded_by(self, version: str) -> "Context":
         """Returns this context with another version's templates.
@@ -63,19 +64,19 @@ class Context:
         catalogs, kept = self.service.catalogs, ("category", "required")
         definition = catalogs.type(version, self.type_name)
         definition = definition.model_copy(update={name: getattr(self.definition, name) for name in kept})
-        return replace(self, definition=definition, edition=catalogs.edition(version))
+        return self._replace(definition=definition, edition=catalogs.edition(version))
 
     def shaped_by(self, version: str) -> "Context":
         """Returns this context with the channels and steps that another version proved the data to serve."""
         accepted = self.worded_by(version).definition
         shape = {name: getattr(accepted, name) for name in ("channels", "routing", "escalate_after", "then")}
-        return replace(self, definition=self.definition.model_copy(update=shape))
+        return self._replace(definition=self.definition.model_copy(update=shape))
 
     @property
     def salt(self) -> str:
         return salt_for(self.service, self.definition.is_secret)
 
-    def providers(self, channel: str) -> list[Provider]:
+    def providers(self, channel: str) -> list["Provider"]:
         return self.service.providers(channel, self.settings)
 
     def zone_of(self, user: User) -> str:
@@ -109,11 +110,11 @@ def salt_for(service: Service, is_secret: bool) -> str:
     return service.vault.hashing_key if is_secret else service.catalogs.current().salt
 
 
-def current_providers(service: Service, channel: str) -> list[Provider]:
+def current_providers(service: Service, channel: str) -> list["Provider"]:
     """Returns a channel's providers in failover order, for work that is about no one message."""
     return service.providers(channel, service.catalogs.current().settings)
 
 
-def selftest_provider(service: Service, channel: str) -> Provider | None:
+def selftest_provider(service: Service, channel: str) -> "Provider | None":
     """Returns the provider that a self-test may use. The mailbox simulator answers only mail that SES sends."""
     return next((each for each in current_providers(service, channel) if each.config.kind in ("ses", "inbox")), None)

@@ -3,15 +3,13 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING
 
 from tidings import aws
 from tidings.channels import CHANNELS
 from tidings.config import Config
-from tidings.providers import PROVIDERS, provider_class
-from tidings.providers.base import Environment, Provider
 from tidings.rules.policy import ProviderConfig, Settings
-from tidings.store import inbox
 from tidings.store.accounts import Accounts
 from tidings.store.bucket import Bucket
 from tidings.store.catalogs import Catalogs
@@ -22,6 +20,9 @@ from tidings.store.tallies import Tallies
 from tidings.store.transcripts import Transcripts
 from tidings.store.vault import Vault
 from tidings.telemetry import Metrics
+
+if TYPE_CHECKING:  # Intake uses no provider, so they are imported on first use.
+    from tidings.providers.base import Environment, Provider
 
 
 class Service:
@@ -37,21 +38,29 @@ class Service:
         self.transcripts = Transcripts(self.table)
         self.vault = Vault(config)
         self.metrics = Metrics(config.stack)
-        self.environment = Environment(
-            secret=self.vault.get,
-            aws_sender=aws.sender,
-            store_in_inbox=partial(inbox.add, self.table),
-            public_url=config.public_url,
-            configuration_set=config.configuration_set,
-        )
         self.providers: Callable[[str, Settings], list[Provider]] = self.configured_providers
         self._providers: dict[tuple[str, str], Provider] = {}
 
-    def configured_providers(self, channel: str, settings: Settings) -> list[Provider]:
+    @cached_property
+    def environment(self) -> "Environment":
+        from tidings.providers.base import Environment
+        from tidings.store import inbox
+
+        return Environment(
+            secret=self.vault.get,
+            aws_sender=aws.sender,
+            store_in_inbox=partial(inbox.add, self.table),
+            public_url=self.config.public_url,
+            configuration_set=self.config.configuration_set,
+        )
+
+    def configured_providers(self, channel: str, settings: Settings) -> list["Provider"]:
         """Returns a channel's providers in failover order.
 
         Each is kept, with its connections, until its settings change.
         """
+        from tidings.providers import PROVIDERS, provider_class
+
         default, configs = CHANNELS[channel].default_provider, settings.providers.get(channel) or []
         # Listing Slack's bot, which has a platform of its own, must not cut off the users who have webhooks.
         if default and all(config.kind in PROVIDERS and provider_class(config.kind).platform for config in configs):
@@ -59,7 +68,9 @@ class Service:
         # A later release may have stored a kind of provider that this one lacks.
         return [self._provider(channel, config) for config in configs if config.kind in PROVIDERS]
 
-    def _provider(self, channel: str, config: ProviderConfig) -> Provider:
+    def _provider(self, channel: str, config: ProviderConfig) -> "Provider":
+        from tidings.providers import provider_class
+
         identity = (channel, config.model_dump_json())
         if identity not in self._providers:
             self._providers[identity] = provider_class(config.kind)(channel, config, self.environment)

@@ -16,7 +16,7 @@ from tidings.clock import Deadline
 from tidings.parallel import in_parallel
 from tidings.pipeline import selftest, tenants
 from tidings.pipeline.broadcasting.fan_out import fan_out, fan_out_range
-from tidings.pipeline.chains import status_events
+from tidings.pipeline.chains import status_publishing
 from tidings.pipeline.chains.commit import change
 from tidings.pipeline.chains.drain import drain
 from tidings.pipeline.chains.recheck import recheck, recheck_new
@@ -65,7 +65,7 @@ _RUNNERS: dict[Action, Callable[[Service, Task, Deadline], float | None]] = {
     Action.BACKFILL: backfill.run,
     Action.POLL: polling.poll,
     Action.END_SELFTEST: selftest.clear_away,
-    Action.PUBLISH: status_events.publish,
+    Action.PUBLISH: status_publishing.publish,
 }
 
 

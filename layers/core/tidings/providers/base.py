@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from tidings.channels.base import Content
+from tidings.rules.errors import MissingSecret as MissingSecret
 from tidings.rules.errors import NotFound
 from tidings.rules.policy import ProviderConfig
 from tidings.rules.reports import AccountQuotas, Receipt, Result
@@ -16,10 +17,6 @@ from tidings.rules.vocabulary import Category
 
 SEND_TIMEOUT = 15
 """One send may take this many seconds in all, including connecting and signing in."""
-
-
-class MissingSecret(Exception):
-    """Raised when a secret is not set. Its text is the secret's name."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """Decides whether a delivery may go now. `pipeline/chains/screen.py` asks these rules."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from tidings.rules import digest_timing, lifecycle, schedule
@@ -25,8 +24,7 @@ class Verdict(NamedTuple):
     detail: str | None = None
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(NamedTuple):
     """What the rules know about a chain's current delivery."""
 
     definition: NotificationType

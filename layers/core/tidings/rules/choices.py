@@ -1,7 +1,6 @@
 """Weighs the preferences that bear on one message: the person's, their address's and the tenant's."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from tidings.rules.preferences import Matter, Preferences
@@ -16,8 +15,7 @@ class Objection(NamedTuple):
     detail: str | None = None
 
 
-@dataclass(frozen=True)
-class Choices:
+class Choices(NamedTuple):
     own: Sequence[Preferences]
     """The person's: first for the message's tenant, then in general."""
     of_address: Sequence[Preferences] = ()

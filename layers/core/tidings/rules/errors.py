@@ -50,3 +50,7 @@ class OverQuota(Refusal):
     def __init__(self, retry_after: float) -> None:
         super().__init__("quota_exceeded", "This API key is over its quota.")
         self.retry_after = retry_after
+
+
+class MissingSecret(Exception):
+    """Raised when a secret is not set. Its text is the secret's name."""

@@ -4,14 +4,16 @@ import math
 from bisect import bisect_right
 from collections.abc import Mapping
 from itertools import accumulate
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import Field
 
 from tidings.rules.record import Record
-from tidings.rules.reports import AccountQuotas
 from tidings.rules.values import MINUTE, Rate
 from tidings.rules.vocabulary import Lane
+
+if TYPE_CHECKING:
+    from tidings.rules.reports import AccountQuotas
 
 _ROUNDING = 0.002
 _REFUNDS_KEPT = 10
@@ -105,7 +107,7 @@ class Account(Record):
         self.asked_at = now if is_stale else self.asked_at
         return is_stale
 
-    def take_answer(self, quotas: AccountQuotas) -> None:
+    def take_answer(self, quotas: "AccountQuotas") -> None:
         self.has_answered, self.per_second, self.per_day = True, quotas.per_second, quotas.per_day
 
 

@@ -1,14 +1,17 @@
 """Keeps the quotas that a provider's account reports. One function asks now and then, and the others read them."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from tidings import clock
-from tidings.providers.base import Provider
 from tidings.rules.limits import Account
 from tidings.store import layout
 from tidings.store.cache import Cache
 from tidings.store.table import PASSING_TROUBLE, Table
 from tidings.telemetry import best_effort
+
+if TYPE_CHECKING:
+    from tidings.providers.base import Provider
 
 _CACHE_SECONDS = 10
 
@@ -18,10 +21,10 @@ class Accounts:
         self._table = table
         self._known = Cache(_CACHE_SECONDS, self._load)
 
-    def of(self, provider: Provider) -> Account:
+    def of(self, provider: "Provider") -> Account:
         return self._known.get(provider)
 
-    def refresh(self, providers: Iterable[Provider]) -> None:
+    def refresh(self, providers: Iterable["Provider"]) -> None:
         """Asks each account whose quotas are needed and have not been asked for lately."""
         for provider in providers:
             is_needed = provider.knows_quotas and not (provider.config.rate and provider.config.daily)
@@ -30,7 +33,7 @@ class Accounts:
                     self._ask(provider)
                 self._known.clear()
 
-    def _ask(self, provider: Provider) -> None:
+    def _ask(self, provider: "Provider") -> None:
         """Asks an account for its quotas and stores them.
 
         SES answers only one such call a second, so a write chooses which of the running functions makes it.
@@ -40,5 +43,5 @@ class Accounts:
             quotas = provider.account_quotas()
             self._table.decide(account, lambda fresh: fresh.take_answer(quotas))
 
-    def _load(self, provider: Provider) -> Account:
+    def _load(self, provider: "Provider") -> Account:
         return self._table.get_or_new(layout.account(provider.channel, provider.name), Account)

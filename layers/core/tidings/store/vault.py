@@ -11,8 +11,7 @@ from botocore.exceptions import ClientError
 
 from tidings import aws
 from tidings.config import Config
-from tidings.providers.base import MissingSecret
-from tidings.rules.errors import Invalid
+from tidings.rules.errors import Invalid, MissingSecret
 from tidings.store.cache import Cache
 from tidings.store.table import Busy
 

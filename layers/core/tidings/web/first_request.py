@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from tidings import aws
+from tidings.cold_start import without_collecting
 from tidings.parallel import raising, try_in_parallel
 from tidings.pipeline.intake.requests import NotificationRequest
 from tidings.pipeline.service import service
@@ -37,7 +38,8 @@ def preparing_meanwhile(answer: Callable[[], T]) -> T:
     calls: list[Callable[[], Any]] = [answer, _prepare]
     usual_turn = sys.getswitchinterval()
     sys.setswitchinterval(_TURN_SECONDS)
-    outcome: T | Exception = try_in_parallel(lambda call: call(), calls)[0]
+    with without_collecting():
+        outcome: T | Exception = try_in_parallel(lambda call: call(), calls)[0]
     sys.setswitchinterval(usual_turn)
     return raising(outcome)
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
@@ -44,8 +44,7 @@ class Call:
         return self.tenant or asked
 
 
-@dataclass(frozen=True)
-class Response:
+class Response(NamedTuple):
     """An answer that is not a model in JSON, such as a page or a file."""
 
     body: str | bytes

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tidings.catalog.render import best_locale
@@ -89,7 +88,7 @@ def _sample(context: Context, channel: str, locale: str | None, template: Templa
     bare = {name: _without_jinja(name, source) for name, source in template.items() if name not in ("from", "reply_to")}
     definition = context.definition.model_copy(update={"templates": {locale: {channel: bare}} if locale else {}})
     try:
-        shown = content.for_nobody(replace(context, definition=definition, tenant=None), channel, locale, INERT_TOKEN)
+        shown = content.for_nobody(context._replace(definition=definition, tenant=None), channel, locale, INERT_TOKEN)
     except Invalid:
         shown = template | {"layout": context.edition.layout}
     return _as_text(shown)[:_MOST_IN_A_SAMPLE]

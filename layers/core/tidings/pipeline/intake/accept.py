@@ -1,11 +1,13 @@
-"""Accepts a notification: reads the user, proves that it renders, stores it and enqueues it. It calls no provider."""
+"""Accepts a notification: reads the user, proves that it renders, stores it and enqueues it. It calls no provider.
+
+Few requests amend an earlier notification, so that code is imported on first use.
+"""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 from tidings import clock
-from tidings.pipeline.chains import amend, lookup, origins
+from tidings.pipeline.chains import lookup, origins
 from tidings.pipeline.chains.commit import commit, enqueue
 from tidings.pipeline.context import Context
 from tidings.pipeline.files.incoming import Incoming
@@ -90,9 +92,9 @@ def read_for(service: Service, order: Order) -> tuple[Order, Found]:
     if order.identity is None or (tenant := tenants.named(found, order.subject.tenant)) is None:
         return order, found
     if tenant.epoch == order.subject.tenant_epoch:
-        return replace(order, context=order.context.for_tenant(tenant)), found
+        return order._replace(context=order.context.for_tenant(tenant)), found
     subject = order.subject.model_copy(update={"tenant_epoch": tenant.epoch})
-    return read_for(service, replace(order, id=order.identity.first_id(tenant.epoch), subject=subject))
+    return read_for(service, order._replace(id=order.identity.first_id(tenant.epoch), subject=subject))
 
 
 def store(service: Service, order: Order, found: Found | None = None) -> Accepted:
@@ -115,10 +117,12 @@ def store(service: Service, order: Order, found: Found | None = None) -> Accepte
             if taken_id and (latest_id := identity.latest_id(found)) and latest_id != taken_id:
                 taken_id = None  # Another request has meanwhile got a fresh id, and this may repeat that one.
                 continue
-            order = replace(order, id=identity.fresh_id())
+            order = order._replace(id=identity.fresh_id())
 
         drafted = plan_for(order, found, now)
         if earlier and identity and identity.is_recent_twin(earlier, now) and any(c.is_open for c in drafted.chains):
+            from tidings.pipeline.chains import amend
+
             drafted.shared += amend.retire(service, earlier)
         if order.files:
             order.files.store(order.id, order.recipient, drafted.chains[0].epoch)
@@ -138,6 +142,8 @@ def finish(service: Service, order: Order, drafted: plan.Plan) -> Accepted:
             service.metrics.count("Accepted", channel=chain.current.channel)
     _cancel_stopped(service, order, drafted.stopped_ids)
     if drafted.supersedes:
+        from tidings.pipeline.chains import amend
+
         with best_effort("Could not cancel a superseded notification", PASSING_TROUBLE):  # Senders check this too.
             older = [chain for chain in lookup.load(service, drafted.supersedes) if chain.is_open]
             amend.cancel_chains(service, older, Reason.SUPERSEDED)
@@ -163,6 +169,8 @@ def _stop_again(service: Service, order: Order, found: Found) -> None:
 def _cancel_stopped(service: Service, order: Order, step_ids: list[str]) -> None:
     if not step_ids:
         return
+    from tidings.pipeline.chains import amend
+
     with best_effort("Could not cancel a stopped step", PASSING_TROUBLE):  # Senders check this too.
         amend.cancel_steps(service, step_ids, Reason.STOPPED, origins.stopped_by(order.subject.type))
 

@@ -4,7 +4,7 @@ A step is a scheduled notification. What its last check asks beyond the usual is
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tidings.pipeline.chains import content
 from tidings.pipeline.chains.case import Case
@@ -189,7 +189,7 @@ def _is_duplicate(
         if step and not (step.stop or repeats.is_called_off(service, step)):
             return True
     until = now + (case.context.definition.dedup_window or 0)
-    plan.become_latest(drafted, replace(order, id=case.chain.notification_id), key, found, until)
+    plan.become_latest(drafted, order._replace(id=case.chain.notification_id), key, found, until)
     return False
 
 

@@ -1,8 +1,7 @@
 """Defines an order: one notification for one recipient, with its names resolved, from a request or a broadcast."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tidings.pipeline.context import Context
 from tidings.pipeline.files.incoming import Incoming
@@ -13,8 +12,7 @@ from tidings.rules.subject import Subject
 from tidings.rules.vocabulary import Lane
 
 
-@dataclass(frozen=True)
-class Order:
+class Order(NamedTuple):
     id: str
     context: Context
     subject: Subject
