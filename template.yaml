@@ -677,10 +677,15 @@ Resources:
                 Resource: *table
               - Effect: Allow
                 Action: [dynamodb:Query]
-                Resource: !If
-                  - HasOwnTable
-                  - !Sub ${Table.Arn}/index/due
-                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/index/due
+                Resource:
+                  - !If
+                    - HasOwnTable
+                    - !Sub ${Table.Arn}/index/due
+                    - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/index/due
+                  - !If # only to learn that it has been built
+                    - HasOwnTable
+                    - !Sub ${Table.Arn}/index/activity
+                    - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/index/activity
               - *send-to-lanes-and-work
               - *no-other-stacks-lanes
               - Effect: Allow

@@ -1,7 +1,10 @@
 """Makes a few messages count as many, so that small tests reach the code that scales out."""
 
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from unittest.mock import patch
+
+from tidings_cli.local.stand_ins import StandIn
 
 
 @contextmanager
@@ -18,4 +21,16 @@ def scaling_out(shards):
     with ExitStack() as stack:
         for name, value in settings.items():
             stack.enter_context(patch(f"tidings.{name}", value))
+        yield
+
+
+@contextmanager
+def always_busy():
+    """One chain makes a minute worth a visit, once the scheduler has run. SES expects receipts, as it does on AWS."""
+    send = StandIn.send
+
+    def expecting_a_receipt(provider, message):
+        return replace(send(provider, message), expects_receipt=provider.config.kind == "ses")
+
+    with patch("tidings.rules.visits.BUSY", 1), patch.object(StandIn, "send", expecting_a_receipt):
         yield

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 
 from bench import shop
 from bench.figures import Figure
@@ -10,6 +11,9 @@ from bench.rig.conditions import Item
 from bench.rig.stack import Stack, running
 from bench.rig.table import stored_bytes
 from bench.rig.template import WIRING, memory_of, resources
+from tidings import clock
+from tidings.rules.task import Task
+from tidings.store import visits
 
 MILLION, GB = 1e6, 2**30
 PRICES = {
@@ -66,13 +70,13 @@ def measure() -> Iterator[Figure]:
             stack.drain("email-bulk")
 
         # A function that sends a million is warm, so each flow runs once before it is billed.
-        for warm_up in (single_emails, broadcast, lambda: stack.function("scheduler").invoke({})):
+        schedule = partial(stack.function("scheduler").invoke, {})
+        for warm_up in (schedule, confirmed_emails, broadcast, schedule):
             warm_up()
-        shop.confirm_delivery(stack, stack.model.ses.emails[:10])
 
         idle = _idle_month(stack)
-        single = _per_million(stack, single_emails, emails=SINGLES)
-        all_in = _per_million(stack, confirmed_emails, emails=SINGLES)
+        single = _per_million(stack, partial(_with_visit, stack, single_emails), emails=SINGLES)
+        all_in = _per_million(stack, partial(_with_visit, stack, confirmed_emails), emails=SINGLES)
         by_broadcast = _per_million(stack, broadcast, emails=AUDIENCE)
         held = _per_million(stack, held_emails, emails=SINGLES)
 
@@ -85,6 +89,19 @@ def measure() -> Iterator[Figure]:
         yield from (
             Figure(f"usd_{name}_{item}", usage[item] * PRICES[item], "counted") for item in PRICES if usage[item]
         )
+
+
+def _with_visit(stack: Stack, flow: Callable[[], object]) -> None:
+    """Runs a flow, and then each look of a visit to its chains, as if they were all that a minute had."""
+    table, began = stack.service.table, clock.now()
+    flow()
+    task: Task | None = visits.new_task(began, clock.now(), clock.now())
+    while task:
+        task.run_again(clock.now())
+        table.commit(task)
+        stack.function("scheduler").invoke({"channels": []})  # The rest of each run is in the idle month.
+        stack.drain("work")
+        task = table.get(task.key, Task)
 
 
 def _per_million(stack: Stack, flow: Callable[[], object], emails: int) -> Usage:

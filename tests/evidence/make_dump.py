@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 from tests.evidence import workload
 from tests.evidence.workload import add_user, broadcast, failing, kind, ok
+from tests.scaling import always_busy
 from tests.world import World
 from tidings.pipeline.broadcasting import broadcasts, fan_out
 from tidings.pipeline.capacity import book_for_tenants
@@ -22,6 +23,7 @@ from tidings.rules.policy import ProviderConfig
 from tidings.rules.reports import Result
 from tidings.rules.times import rfc3339
 from tidings.rules.vocabulary import Lane, Outcome
+from tidings.store import lines
 from tidings_cli.local.stand_ins import StandIn
 
 FOLDER = Path(__file__).with_name("dumps")
@@ -102,9 +104,12 @@ def leave_work_open(world):
     fan_out._split(world.service, broadcasts.require(world.service, split), 2)
     send("undeployed", "told", settle=False)
     send("transactional", "queued", settle=False)
+    lines.change(world.service.table, lambda shards: shards.note_activity(True))
+    with always_busy():
+        send("transactional", "in no line", settle=False)
 
     emails = ["quiet", "large", "tracked", "sale", "news", "news", "retried", "refused", "in hand", "queued"]
-    emails += ["followed", "recurring"]
+    emails += ["followed", "recurring", "in no line"]
     emails += ["split", "split"]
     owed = {"email": emails, "sms": ["over the limit", "escalating"], "slack": ["parked"] * 6}
     return [["email", "2 new"], *([channel, f"Hello {word}"] for channel, words in owed.items() for word in words)]
@@ -128,9 +133,9 @@ def take_dump(world):
 def main():
     with World(channels=workload.DEPLOYED) as world:
         dump = take_dump(world)
-    lines = [{"at": dump["at"], "owed": dump["owed"]}, *dump["items"]]
+    rows = [{"at": dump["at"], "owed": dump["owed"]}, *dump["items"]]
     FOLDER.mkdir(exist_ok=True)
-    (FOLDER / f"{version('tidings')}.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    (FOLDER / f"{version('tidings')}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Email is right for any name, subject or domain, by each provider."""
 
+from dataclasses import replace
 from email import message_from_bytes, policy
 from email.header import decode_header, make_header
 from email.utils import parseaddr
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 from tests.providers.fakes import Fault
 from tests.providers.fakes.network import server_context
-from tests.providers.rig import REFERENCE, provider_for, send
+from tests.providers.rig import REFERENCE, message_for, provider_for, send
 from tidings.channels.text import one_line
 from tidings.providers import provider_class
 from tidings.rules.reports import AccountQuotas
@@ -103,6 +104,14 @@ def test_ses_is_told_where_receipts_and_replies_go(start):
     [mail] = ses.accepted
     assert mail["EmailTags"] == [{"Name": "tidings_reference", "Value": REFERENCE}]
     assert (mail["ConfigurationSetName"], mail["ReplyToAddresses"]) == ("acme-events", ["help@acme.example"])
+
+
+def test_ses_expects_a_receipt_only_if_it_asked_for_one(start):
+    ses = start("ses")
+    provider = provider_for(ses)
+    assert provider.send(message_for(ses)).expects_receipt
+    provider.environment = replace(provider.environment, configuration_set=None)
+    assert not provider.send(message_for(ses)).expects_receipt
 
 
 @pytest.mark.parametrize(

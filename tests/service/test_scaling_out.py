@@ -168,6 +168,7 @@ def test_a_backlog_of_status_events_does_not_hold_up_other_tasks(world, batches)
 
 
 def test_a_line_goes_back_to_one_shard_and_strands_nothing(world):
+    idle_queries(world)  # The very first run also looks for the activity index.
     before = idle_queries(world)
     hold(world, 12)
     assert len({item["line"] for item in world.items() if item.get("line", "").startswith(LINE)}) == 3

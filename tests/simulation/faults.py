@@ -169,14 +169,29 @@ def lagging_index(call):
 
 
 def index_partition(call):
-    if "IndexName" in call.body and "ExclusiveStartKey" not in call.body:
+    if call.body.get("IndexName") in ("due", "list") and "ExclusiveStartKey" not in call.body:
         return call.body["IndexName"], call.body["ExpressionAttributeValues"][":p"]["S"], call.body.get("Select")
     return None
 
 
+def _asks_the_activity(call):
+    return call.body.get("IndexName") == "activity"
+
+
+@fault("Query", when=_asks_the_activity)
+def lagging_activity(call):
+    """It lacks the rows of the last half hour."""
+    status, reply = call.perform(call.body)
+    known = f"{round((call.stage.now - 1800) * 1000):012x}"
+    return status, reply | {"Items": [item for item in reply["Items"] if item["place"]["S"] < known]}
+
+
 @fault("Query")
 def empty_page(call):
-    return 200, {"Items": [], "Count": 0, "LastEvaluatedKey": call.body.get("ExclusiveStartKey", BEFORE_THE_FIRST_ROW)}
+    start = call.body.get("ExclusiveStartKey", BEFORE_THE_FIRST_ROW)
+    if _asks_the_activity(call):
+        start = start | {"place": call.body["ExpressionAttributeValues"][":newest"]}
+    return 200, {"Items": [], "Count": 0, "LastEvaluatedKey": start}
 
 
 @fault("Query")

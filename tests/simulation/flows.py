@@ -177,9 +177,25 @@ def deleting_a_tenant(stage, actors):
     actors.delete_tenant("acme")
 
 
+def a_busy_minute(stage, actors):
+    """The caller does not retry and no receipt comes, so the visit alone must recover it or count it."""
+    person = actors.join()
+    yield
+    actors.notify("receipt", person, tries=1)
+
+
+def a_busy_minute_with_a_receipt(stage, actors):
+    actors.notify("receipt", actors.join())
+    stage.settle()
+    yield
+    actors.receipt(stage.sends[-1], "Delivery")
+
+
 SCALING_OUT = (a_split_broadcast, a_shared_release)
+BUSY = (a_busy_minute, a_busy_minute_with_a_receipt)
 FLOWS = (
     *SCALING_OUT,
+    *BUSY,
     *(single_send, caller_gives_up, several_channels, retry, chain, escalation, digest, broadcast),
     *(cancel, receipt, replay, wiping_a_failed_code, erasure, erasing_a_subscriber, status_events),
     *(a_stop_and_a_new_start, a_users_schedule, a_topics_schedule, a_file_and_a_copy, a_bus_event, deleting_a_tenant),

@@ -12,7 +12,7 @@ def count(evidence):
     counts = {name: sum(bool(meets(evidence, *each)) for each in sent) for name, meets in _SENT.items()}
     counts |= {name: sum(bool(meets(delivery)) for delivery in ended) for name, meets in _ENDED.items()}
     counts |= {f"sent on {name}": sum(send.channel == name for send, *_ in sent) for name in CHANNELS}
-    counts |= {f"a {name} handed to a worker": evidence.stage.hand_offs[name] for name in ("share", "range")}
+    counts |= {f"a {name} handed to a worker": evidence.stage.hand_offs[name] for name in ("share", "range", "visit")}
     return Counter(counts)
 
 

@@ -19,7 +19,7 @@ from unittest.mock import patch
 from botocore.client import BaseClient
 from botocore.retries.quota import RetryQuota
 
-from tests.scaling import scaling_out
+from tests.scaling import always_busy, scaling_out
 from tests.simulation import catalog
 from tests.simulation.faults import BEFORE_THE_FIRST_ROW, FAULTS, AwsCall, Crash, index_partition
 from tests.simulation.table import ModelTable
@@ -35,7 +35,7 @@ from tidings_cli.local.stand_ins import StandIn
 _S3_ERRORS = {"ThrottlingException": (503, "SlowDown"), "InternalServerError": (500, "InternalError")}
 INJECTED_ERRORS = (*_S3_ERRORS, *(code for _, code in _S3_ERRORS.values()))
 
-_HAND_OFFS = {"share": "{", "range": '["range#'}
+_HAND_OFFS = {"share": "{", "range": '["range#', "visit": '["visit#'}
 
 
 class Died(Exception):
@@ -117,15 +117,15 @@ def _without_made_up_start(params):
 
 
 class Stage(World):
-    def __init__(self, seed, status_events=True, shards=2, table=ModelTable):
+    def __init__(self, seed, status_events=True, shards=2, is_busy=False, table=ModelTable):
         super().__init__(channels=catalog.CHANNELS)
         self.seed, self.status_events, self._shards = seed, status_events, shards
-        self._table_class = table
+        self._table_class, self._is_busy = table, is_busy
         self.director = Director()
         self.sends, self.pushed_at, self._rejected = [], {}, []
         self.injected = Counter()
         self.hand_offs = Counter()
-        """How many shares of releases, and ranges of broadcasts, workers have been handed."""
+        """How many shares of releases, ranges of broadcasts and visits the workers have been handed."""
         self.index_replies = {}
         self.stack = []
         self.refusals = BufferingHandler(capacity=sys.maxsize)
@@ -144,6 +144,8 @@ class Stage(World):
             stack.callback(super().__exit__)
             random.seed(self.seed)
             stack.enter_context(scaling_out(self._shards))
+            if self._is_busy:
+                stack.enter_context(always_busy())
             real_send = StandIn.send
             for replacement in (
                 patch("secrets.token_bytes", lambda count=None: random.randbytes(count or 32)),
@@ -163,6 +165,8 @@ class Stage(World):
             self.sqs.delete_message_batch = partial(self._poll, "DeleteMessageBatch")
             self.push_catalog(0)
             assert self.service.vault.signing_key
+            if self._is_busy:
+                self.invoke("scheduler", {})
             self._leave = stack.pop_all()
         return self
 

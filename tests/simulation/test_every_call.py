@@ -8,7 +8,7 @@ import pytest
 from tests.simulation.actors import Actors
 from tests.simulation.catalog import DAY
 from tests.simulation.faults import WRITES
-from tests.simulation.flows import FLOWS, SCALING_OUT, status_events
+from tests.simulation.flows import BUSY, FLOWS, SCALING_OUT, status_events
 from tests.simulation.judge import judge
 from tests.simulation.stage import Director, Stage
 
@@ -32,7 +32,8 @@ class CrashAt(Director):
 @pytest.mark.slow
 def test_a_crash_at_any_call_breaks_no_guarantee(flow):
     """Each run starts at the same time of day with the same seed, and so makes the same calls up to its crash."""
-    with Stage(seed=0, status_events=flow is status_events, shards=1 + (flow in SCALING_OUT)) as stage:
+    options = {"status_events": flow is status_events, "shards": 1 + (flow in SCALING_OUT), "is_busy": flow in BUSY}
+    with Stage(seed=0, **options) as stage:
         for place in itertools.count():
             random.seed(0)
             actors, began, stage.director = Actors(stage), stage.now, Director()
@@ -41,7 +42,7 @@ def test_a_crash_at_any_call_breaks_no_guarantee(flow):
             stage.run_until(began + DAY)
             assert judge(stage, actors).violations == [], stage.director.struck
             if not stage.director.struck:
-                assert flow not in SCALING_OUT or stage.hand_offs
+                assert flow not in (*SCALING_OUT, *BUSY) or stage.hand_offs
                 break
             stage.clear()
     print(f"{flow.__name__}: {place} crashes")

@@ -32,7 +32,7 @@ _MARKED_TYPES = [name for name in TYPES if name not in ("shipment", "hourly", "b
 
 def simulate(seed, notifications, **options):
     """Returns the judge's verdict."""
-    with Stage(seed, status_events=seed % 3 == 0, **options) as stage:
+    with Stage(seed, status_events=seed % 3 == 0, is_busy=seed % 4 != 1, **options) as stage:
         workload = Workload(stage)
         stage.director = stage.outbox.faults = workload
         while len(workload.actors.notes) < notifications:

@@ -15,7 +15,9 @@ from tidings.pipeline.service import Service
 from tidings.rules.schedule import HORIZON
 from tidings.rules.task import Task
 from tidings.rules.vocabulary import Lane
-from tidings.store import layout, lines, queries
+from tidings.store import activity, layout, lines, queries
+from tidings.store.table import PASSING_TROUBLE
+from tidings.telemetry import best_effort
 
 SHARE_FROM = 5000
 """A release that is smaller than this takes a few seconds, and is not worth starting workers for."""
@@ -28,7 +30,16 @@ def release_due(service: Service, channels: list[str], deadline: Deadline) -> No
         _list_old_lines(service)
     in_parallel(lambda channel: _release_channel(service, channel, deadline), channels)
     _release_tasks(service, deadline)  # Tasks come last, so that fan-out takes only the room that is left.
+    if not service.table.shards.has_activity:
+        _look_for_activity(service)
     service.metrics.count("SchedulerRuns")
+
+
+def _look_for_activity(service: Service) -> None:
+    """Tells the other functions once visits can be made. An upgrade from 0.1.0 may take hours to build their index."""
+    with best_effort("Could not look for the activity index", PASSING_TROUBLE):
+        if activity.is_built(service.table):
+            lines.change(service.table, lambda shards: shards.note_activity(True))
 
 
 def _list_old_lines(service: Service) -> None:

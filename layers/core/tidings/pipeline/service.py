@@ -19,6 +19,7 @@ from tidings.store.table import Table
 from tidings.store.tallies import Tallies
 from tidings.store.transcripts import Transcripts
 from tidings.store.vault import Vault
+from tidings.store.visits import Visits
 from tidings.telemetry import Metrics
 
 if TYPE_CHECKING:  # Intake uses no provider, so they are imported on first use.
@@ -36,6 +37,7 @@ class Service:
         self.accounts = Accounts(self.table)
         self.tallies = Tallies(self.table)
         self.transcripts = Transcripts(self.table)
+        self.visits = Visits(self.table)
         self.vault = Vault(config)
         self.metrics = Metrics(config.stack)
         self.providers: Callable[[str, Settings], list[Provider]] = self.configured_providers

@@ -9,8 +9,9 @@ from pydantic import Field
 from tidings import clock
 from tidings.channels import CHANNELS
 from tidings.clock import Deadline
+from tidings.parallel import chunks
 from tidings.pipeline.broadcasting import broadcasts
-from tidings.pipeline.chains import walk
+from tidings.pipeline.chains import visits, walk
 from tidings.pipeline.chains.commit import change_all, commit, start_tasks
 from tidings.pipeline.chains.drain import new_drain
 from tidings.pipeline.inputs import Data, TenantId
@@ -18,15 +19,18 @@ from tidings.pipeline.recipients import consent
 from tidings.pipeline.recipients.fields import merged_data, naming
 from tidings.pipeline.service import Service
 from tidings.rules import lifecycle
+from tidings.rules.activity import Filter
 from tidings.rules.broadcast import Broadcast
 from tidings.rules.chain import Chain
-from tidings.rules.errors import Invalid, NotFound
+from tidings.rules.errors import Invalid, NotFound, NotReady
 from tidings.rules.policy import Brand, Settings
 from tidings.rules.preferences import PreferenceChanges, Preferences, Stamp
+from tidings.rules.schedule import RECOVERY
 from tidings.rules.subject import Subject
 from tidings.rules.task import Action, Task
 from tidings.rules.tenant import OwnBrand, Tenant
 from tidings.rules.values import Locale, Model, Zone
+from tidings.rules.vocabulary import Lane
 from tidings.store import layout, queries, tenants
 from tidings.store.table import Conflict, races
 
@@ -104,6 +108,15 @@ def call_off(service: Service, task: Task, deadline: Deadline) -> float | None:
     running = list(queries.in_line(service.table, layout.RUNNING_BROADCASTS).rows())
     for broadcast in filter(is_old, service.table.read_all(running, Broadcast)):
         broadcasts.cancel(service, broadcast.id)
+    # The newest chains may be in no line yet. They come first, since a visit may move them to one meanwhile.
+    since, until = task.created_at - RECOVERY[Lane.STANDARD], task.created_at + walk.SECOND_LOOK
+    with suppress(NotReady):
+        for keys in visits.pages(service, Filter(since, until, tenant=task.argument), task.details):
+            for some in chunks(keys, walk.PAGE):
+                chains = (row.read(Chain) for row in service.table.fetch(some).values())
+                visit([chain for chain in chains if chain.is_open])
+            if deadline.passed:
+                return clock.now()
     dead_letters = queries.in_line(service.table, layout.DEAD_LETTERS)
     ranges = [dead_letters, *walk.due_ranges(service), *walk.parked_ranges(service)]
     schedules = queries.in_line(service.table, layout.schedules_line(task.argument))

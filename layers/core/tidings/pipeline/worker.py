@@ -20,6 +20,7 @@ from tidings.pipeline.chains import status_publishing
 from tidings.pipeline.chains.commit import change
 from tidings.pipeline.chains.drain import drain
 from tidings.pipeline.chains.recheck import recheck, recheck_new
+from tidings.pipeline.chains.visits import visit
 from tidings.pipeline.files import keeping
 from tidings.pipeline.recipients import backfill, erasure
 from tidings.pipeline.recurring import runs
@@ -35,7 +36,7 @@ from tidings.store.table import Conflict
 from tidings.telemetry import best_effort, log_error
 
 STINT = 45
-"""Long work stops after this many seconds. A fan-out then goes on at once, and the rest at the scheduler's next run."""
+"""Long work stops after this many seconds. A fan-out or a visit goes on at once, and the rest in a minute."""
 
 
 class Message(NamedTuple):
@@ -66,17 +67,21 @@ _RUNNERS: dict[Action, Callable[[Service, Task, Deadline], float | None]] = {
     Action.POLL: polling.poll,
     Action.END_SELFTEST: selftest.clear_away,
     Action.PUBLISH: status_publishing.publish,
+    Action.VISIT: visit,
 }
 
 
 def work(service: Service, messages: list[Message]) -> list[Message]:
     """Runs a batch. Returns the messages that it has given back to the queue.
 
-    A share or a range needs a whole core, so it keeps one of those at most, and first gives the rest back.
+    A share, a range or a visit may need a whole core, so it keeps one of those at most, and first gives the rest back.
     """
     shares = {message: share for message in messages if (share := _read_share(message.body))}
     keys = {message: key for message in messages if (key := queues.read_task_key(message.body))}
-    large = [*shares, *(message for message, key in keys.items() if layout.is_fan_out_range(key))]
+    large = [
+        *shares,
+        *(message for message, key in keys.items() if layout.is_fan_out_range(key) or layout.is_visit(key)),
+    ]
     spare, deadline = large[1:], Deadline(STINT)
     _give_back(service, spare)
     tasks = {key: message for message, key in keys.items() if message not in spare}

@@ -5,6 +5,7 @@ does not say how it writes a file's name, and takes no content type of over 78 c
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from email.utils import parseaddr
 from typing import Any
 
@@ -52,7 +53,8 @@ class Ses(MailProvider[MailOptions]):
     def attempt(self, request: tuple[Mail, dict[str, Any]]) -> Result:
         mail, parameters = request
         client = self.environment.aws_sender("sesv2")
-        return send_through_aws(lambda: client.send_email(**parameters), lambda error: _interpret(error, mail))
+        result = send_through_aws(lambda: client.send_email(**parameters), lambda error: _interpret(error, mail))
+        return replace(result, expects_receipt=result.outcome is Outcome.OK and "ConfigurationSetName" in parameters)
 
     def account_quotas(self) -> AccountQuotas:
         quota = self.environment.aws_sender("sesv2").get_account().get("SendQuota", {})

@@ -12,7 +12,7 @@ from functools import lru_cache
 from tidings.rules import ids
 from tidings.rules.chain import Chain
 from tidings.rules.delivery import ARRIVED, Delivery
-from tidings.rules.vocabulary import Status
+from tidings.rules.vocabulary import Lane, Status
 
 PLACE = r"^[0-9a-f]{12}[2-7a-z]{6}$"
 _ADDRESS_FIELDS = ("email", "phone")
@@ -38,6 +38,11 @@ class Filter:
         address = self.address and self.address.lower()
         named = {"type": self.type, "tenant": self.tenant, "channel": self.channel, "tag": self.tag}
         return [_mark(name, value) for name, value in (named | {"status": status, "address": address}).items() if value]
+
+    @property
+    def marks_to_visit(self) -> list[str]:
+        """Returns the marks of the matching chains that may await a visit."""
+        return [*self.marks, _mark("single", Lane.STANDARD)]
 
     def matches(self, chain: Chain) -> bool:
         """Returns whether the chain matches. The channel, the status and the address must all be one delivery's."""
@@ -73,6 +78,9 @@ def marks(chain: Chain) -> str:
 def _findable_by(chain: Chain) -> Iterator[tuple[str, str | None]]:
     subject = chain.subject
     yield from (("type", subject.type), ("tenant", subject.tenant), *(("tag", tag) for tag in subject.tags))
+    # It outlasts the wait for a visit, since taking it away would cost a write.
+    if chain.schedule.awaits_visit or (chain.schedule.lane is Lane.STANDARD and not subject.broadcast_id):
+        yield "single", Lane.STANDARD
     for delivery in chain.deliveries:
         yield "channel", delivery.channel
         yield "status", delivery.status if _is_marked(delivery.status) else None

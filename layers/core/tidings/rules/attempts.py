@@ -98,6 +98,7 @@ def finish(
         _try_again(chain, unsettled, pause, retry, now)
     elif any(answer.result.outcome is Outcome.OK for answer in answers):
         lifecycle.arrive(chain, delivery, Status.SENT, Reason.ACCEPTED, now, note)
+        chain.expects_receipt = any(answer.result.expects_receipt for answer in answers)
     else:
         detail = answers[0].detail
         if answers[0].result.block:

@@ -55,6 +55,8 @@ class Schedule(Part):
     """When a sender should next have it."""
     wake_at: float | None = None
     """When the scheduler steps in. This is `look_at`, or a later time if a queue message is already on its way."""
+    awaits_visit: bool = False
+    """It has no row in the due index, or has ended and still owes its counts. Only a new chain ever gains this."""
     generation: int = 0
     """Counts its waits. A sender acts only on a queue message of the current generation."""
     releases: int = 0
@@ -128,6 +130,8 @@ class Chain(Record):
 
     events: list[Event] = Field(default_factory=list, exclude=True)
     """The changes since it was read. These are not stored."""
+    expects_receipt: bool = Field(False, exclude=True)
+    """It has just been sent, and its provider will soon say how that went. This is not stored."""
     hints: tuple[Key, ...] = Field((), exclude=True)
     """What its sender will probably need to read. These go in its queue message, and are not stored."""
 

@@ -36,6 +36,8 @@ class Result:
     refused_copies: tuple[RefusedCopy, ...] = ()
     poll_after: float | None = None
     """Set on a push whose receipt the provider must be asked for, after this many seconds."""
+    expects_receipt: bool = False
+    """Set on `ok` if a receipt nearly always follows within seconds. The send may then be counted together with it."""
 
 
 @dataclass(frozen=True)

@@ -104,6 +104,7 @@ def wait(chain: Chain, until: float) -> None:
     schedule = chain.schedule
     schedule.releases, schedule.lease, schedule.parked_for, schedule.has_new_wait = 0, None, None, True
     schedule.look_at = schedule.wake_at = min(until, deadline(chain))
+    schedule.awaits_visit = False
 
 
 def wait_until_due(chain: Chain, at: float) -> None:
@@ -227,7 +228,7 @@ def release(chain: Chain, at: float, now: float) -> None:
     """Has the scheduler send a message that arrives at this time."""
     schedule = chain.schedule
     schedule.generation += 1
-    schedule.look_at, schedule.parked_for = at, None
+    schedule.look_at, schedule.parked_for, schedule.awaits_visit = at, None, False
     _expect_message(schedule, Enqueue(at), now)
     schedule.releases += 1
 
@@ -257,7 +258,12 @@ def take_step(chain: Chain) -> Step | None:
 
 def leave_to_scheduler(chain: Chain) -> None:
     """Brings recovery forward to the scheduler's next run, for a chain whose message could not be sent."""
-    chain.schedule.wake_at, chain.schedule.releases = chain.schedule.look_at, 0
+    schedule = chain.schedule
+    schedule.wake_at, schedule.releases, schedule.awaits_visit = schedule.look_at, 0, False
+
+
+def set_awaits_visit(chain: Chain, awaits_visit: bool) -> None:
+    chain.schedule.awaits_visit = awaits_visit
 
 
 def _can_reuse(chain: Chain, in_hand: InHand | None) -> bool:

@@ -35,6 +35,8 @@ class Shards(Record):
     spreads: dict[str, Spread] = Field(default_factory=dict)
     is_complete: bool = False
     """Whether `spreads` has every line with rows in its extra shards. Release 0.1.0 kept no such list."""
+    has_activity: bool = False
+    """Whether the activity index has been built. Until then, every open chain has a row in the due index."""
 
     def to_write(self, line: str, now: float) -> int:
         return SHARDS if line in self.spreads and now < self.spreads[line].until else 1
@@ -55,6 +57,9 @@ class Shards(Record):
         if not self.is_complete:
             self.spreads |= {line: Spread(until=now + UPGRADE_TIME) for line in old_lines}
             self.is_complete = True
+
+    def note_activity(self, is_built: bool) -> None:
+        self.has_activity = is_built
 
     def has_settled(self, line: str, now: float) -> bool:
         return line in self.spreads and now > self.spreads[line].until + _SETTLES_IN

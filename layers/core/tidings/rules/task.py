@@ -30,6 +30,7 @@ class Action(StrEnum):
     BACKFILL = "backfill"
     POLL = "poll"
     END_SELFTEST = "end_selftest"
+    VISIT = "visit"
 
 
 class Task(Record):

@@ -22,6 +22,14 @@ class Stretch(NamedTuple):
     """The newest place that it does not cover, or None if it reached the oldest."""
 
 
+def is_built(table: Table) -> bool:
+    try:
+        stretch(table, "0", "0", [], rows_each=1)
+    except NotReady:
+        return False
+    return True
+
+
 def stretch(table: Table, oldest: str, newest: str, marks: list[str], rows_each: int) -> Stretch:
     """Reads up to so many rows of each shard, in one round trip. It covers the places that every shard has passed."""
     values = {":oldest": oldest, ":newest": newest} | {f":m{n}": mark for n, mark in enumerate(marks)}

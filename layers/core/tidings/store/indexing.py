@@ -28,7 +28,7 @@ ATTRIBUTES = frozenset({"feed", "place", "marks", "line", "wake", "owner", "at",
 
 def sharded_line(record: Record) -> str | None:
     """Returns the line in which a task or an open chain waits."""
-    if isinstance(record, Chain) and record.is_open:
+    if isinstance(record, Chain) and record.is_open and not record.schedule.awaits_visit:
         channel, lane, parked_for = record.current.channel, record.schedule.lane, record.schedule.parked_for
         return layout.due_line(channel, lane) if parked_for is None else layout.parked_line(channel, lane, parked_for)
     return layout.TASKS_LINE if isinstance(record, Task) else None
@@ -95,7 +95,7 @@ def _of_chain(chain: Chain, in_use: Shards | None, config: Config) -> dict[str, 
     if not chain.collection:
         found |= {"owner": chain.recipient, "at": chain.created_at, "type": subject.type, "entity": subject.entity_id}
     if chain.is_open:
-        return found | {"line": shard_of(chain, in_use), "wake": schedule.wake_at}
+        return found | {"line": None if schedule.awaits_visit else shard_of(chain, in_use), "wake": schedule.wake_at}
     if chain.is_dead_letter and not subject.is_selftest:
         found |= {"line": layout.DEAD_LETTERS, "wake": schedule.ended_at}
     needed_until = max([schedule.ended_at or chain.created_at, *(step.due_at for step in chain.follow_ups)])

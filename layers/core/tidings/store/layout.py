@@ -221,6 +221,14 @@ def is_fan_out_range(key: Key) -> bool:
     return key.partition.startswith("range#")
 
 
+def visit(since: float) -> Key:
+    return task(f"visit#{since}", "visit")
+
+
+def is_visit(key: Key) -> bool:
+    return key.partition.startswith("visit#")
+
+
 def shards() -> Key:
     return Key("shards", "due")
 

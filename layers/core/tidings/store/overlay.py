@@ -20,7 +20,7 @@ class Overlay(Table):
         self._table = table
         self._known: dict[Key, Row | Record | None] = {}
 
-    def fetch(self, keys: Iterable[Key]) -> Found:
+    def fetch(self, keys: Iterable[Key], is_consistent: bool = True) -> Found:
         keys, now = list(keys), clock.now()
         if missing := [key for key in keys if key not in self._known]:
             self._known |= dict.fromkeys(missing) | self._table.fetch(missing)

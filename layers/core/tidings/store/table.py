@@ -70,10 +70,10 @@ class Table:
     def get_or_new(self, key: Key, model: type[R]) -> R:
         return self.fetch([key]).read_or_new(key, model)
 
-    def fetch(self, keys: Iterable[Key]) -> Found:
-        """Reads these items consistently, in one round trip. Those that are missing or expired are left out."""
+    def fetch(self, keys: Iterable[Key], is_consistent: bool = True) -> Found:
+        """Reads these items in one round trip. Those that are missing or expired are left out."""
         now = clock.now()
-        pages = in_parallel(self._fetch_page, chunks(list(dict.fromkeys(keys)), 100))
+        pages = in_parallel(partial(self._fetch_page, is_consistent), chunks(list(dict.fromkeys(keys)), 100))
         return Found((row.key, row) for page in pages for row in map(Row, page) if row.is_live(now))
 
     def read_all(self, rows: Sequence[Row], model: type[R]) -> list[R]:
@@ -198,9 +198,9 @@ class Table:
             "ExpressionAttributeValues": {":now": typed(clock.now())},
         }
 
-    def _fetch_page(self, keys: Sequence[Key]) -> list[Item]:
+    def _fetch_page(self, is_consistent: bool, keys: Sequence[Key]) -> list[Item]:
         items: list[Item] = []
-        request = {self.name: {"Keys": [key_item(key) for key in keys], "ConsistentRead": True}}
+        request = {self.name: {"Keys": [key_item(key) for key in keys], "ConsistentRead": is_consistent}}
         for _ in races():
             reply = self.client.batch_get_item(RequestItems=request)
             items += reply["Responses"].get(self.name, [])

@@ -10,7 +10,7 @@ from tidings import clock
 from tidings.parallel import MAX_THREADS, in_parallel, raising, try_in_parallel
 from tidings.pipeline.chains import reporting, status_events
 from tidings.pipeline.service import Service
-from tidings.rules import fairness, lifecycle, schedule, statistics
+from tidings.rules import fairness, lifecycle, schedule, statistics, visits
 from tidings.rules.chain import Chain
 from tidings.rules.record import Record
 from tidings.rules.schedule import InHand
@@ -37,9 +37,11 @@ class Write:
         self.chains, now = [record for record in records if isinstance(record, Chain)], clock.now()
         for chain in self.chains:
             schedule.decide(chain, now, in_hand if chain is records[0] else None)
+            if visits.suits(chain, now):
+                schedule.set_awaits_visit(chain, service.visits.take_on(now))
         tasks = [] if is_erasing else [*status_events.for_chains(service, self.chains), *_wipes(self.chains, now)]
         self.records = [*records, *tasks]
-        self.counts, self.give_counts_back = reporting.take_counts(self.chains, is_last_write=is_erasing)
+        self.counts, self.give_counts_back = reporting.take_counts(self.chains, len(self.records), is_erasing)
 
 
 def commit(service: Service, *records: Record, in_hand: InHand | None = None) -> None:

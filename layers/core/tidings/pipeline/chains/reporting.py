@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from tidings.pipeline.service import Service
-from tidings.rules import statistics
+from tidings.rules import schedule, statistics
 from tidings.rules.chain import Chain
 from tidings.rules.delivery import LEFT
 from tidings.rules.events import Event
@@ -47,14 +47,20 @@ def report(service: Service, event: Event) -> None:
         service.metrics.time(_TIMES[status], event.age, channel=channel)
 
 
-def take_counts(chains: list[Chain], is_last_write: bool) -> tuple[tallies.Counts, Callable[[], None]]:
-    """Returns what storing these chains adds to each tally, and a call that makes them owe it again."""
+def take_counts(chains: list[Chain], records: int, is_last_write: bool) -> tuple[tallies.Counts, Callable[[], None]]:
+    """Returns what storing these chains adds to each tally, and a call that makes them owe it again.
+
+    `records` is how many the write holds, of any kind.
+    """
     counts: defaultdict[tallies.Tally, Counter[str]] = defaultdict(Counter)
     before = [(delivery, delivery.counted) for chain in chains for delivery in chain.deliveries]
+    awaiting = [chain for chain in chains if chain.schedule.awaits_visit]
     for chain in chains:
         if amounts := _for_broadcast(chain):
             counts[broadcast_counts.OfBroadcast(chain.subject.broadcast_id or "")].update(amounts)
-        if is_last_write or _is_counted_now(chain, len(chains)):
+        if is_last_write or _is_counted_now(chain, len(chains), records):
+            if not chain.is_open:
+                schedule.set_awaits_visit(chain, False)
             for delivery in chain.deliveries:
                 if owed := statistics.owed(chain, delivery):
                     tally, amounts = stored_statistics.entry(statistics.cell_of(chain, delivery), owed)
@@ -64,16 +70,21 @@ def take_counts(chains: list[Chain], is_last_write: bool) -> tuple[tallies.Count
     def give_back() -> None:
         for delivery, counted in before:
             delivery.counted = counted
+        for chain in awaiting:
+            schedule.set_awaits_visit(chain, True)
 
     return counts, give_back
 
 
-def _is_counted_now(chain: Chain, chains_in_write: int) -> bool:
+def _is_counted_now(chain: Chain, chains_in_write: int, records_in_write: int) -> bool:
     """Returns whether this write adds the chain to the statistics.
 
     Counting needs a transaction, which doubles a write's price. A message that is about to leave is therefore counted
-    as `accepted` later, together with its result.
+    as `accepted` later, together with its result. If it awaits a visit, that result waits for the receipt in turn,
+    since the visit counts it if none comes.
     """
+    if chain.schedule.awaits_visit and not chain.is_open:
+        return records_in_write > 1 or not chain.expects_receipt
     is_better_later = chain.current.status is Status.QUEUED or chains_in_write > _MOST_COUNTED_AT_ONCE
     return bool(chain.events) and not (is_better_later and statistics.can_wait(chain))
 

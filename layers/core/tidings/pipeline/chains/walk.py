@@ -14,7 +14,7 @@ from tidings.rules.values import MINUTE
 from tidings.rules.vocabulary import Lane
 from tidings.store import layout, lines, queries
 
-_PAGE = 200
+PAGE = 200
 SECOND_LOOK = 2 * MINUTE
 """A second walk comes after this long, when any function that read the old facts has stored its result."""
 
@@ -32,10 +32,10 @@ def walk(
     progress = task.details
     while (position := progress.get("range", 0)) <= len(ranges):
         if position == len(ranges):
-            rows, cursor = schedules.page(_PAGE, progress.get("cursor"))
+            rows, cursor = schedules.page(PAGE, progress.get("cursor"))
             recurrences.follow_all(service, rows)
         elif in_use := ranges[position]:
-            chains, cursor = in_use.records(Chain, _PAGE, progress.get("cursor"))
+            chains, cursor = in_use.records(Chain, PAGE, progress.get("cursor"))
             visit(chains)
         else:
             progress |= {"range": position + 1, "cursor": None}
