@@ -3,6 +3,7 @@
 import compileall
 import gzip
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -33,6 +34,8 @@ PLAIN_JSON = {
     "sesv2": ("Message",),
 }
 """Shapes that are the same in Python as on the wire, since the service stores no bytes."""
+CALLED_BY_BOTOCORE = {"createsession", "describeendpoints", "headbucket"}
+"""It makes these calls by itself, to find a session, an endpoint or a bucket's region."""
 
 
 def without_documentation(node: dict[str, Any]) -> dict[str, Any]:
@@ -46,12 +49,27 @@ def with_documents(model: dict[str, Any], shapes: tuple[str, ...]) -> dict[str, 
     return model
 
 
+def names_in(package: Path) -> set[str]:
+    """Returns each word of the source, spelled so that `put_item` matches the operation `PutItem` in lower case."""
+    source = " ".join(path.read_text() for path in package.rglob("*.py"))
+    return set(re.findall(r"\w+", source.replace("_", "").lower()))
+
+
+def with_only(model: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    """Drops the operations that are not named, and the shapes that only they use. Every error is kept."""
+    operations = {name: each for name, each in model["operations"].items() if name.lower() in names}
+    shapes = {name: shape for name, shape in model["shapes"].items() if shape.get("exception")}
+    while missing := set(re.findall(r'"shape": "(\w+)"', json.dumps([operations, shapes]))) - shapes.keys():
+        shapes |= {name: model["shapes"][name] for name in sorted(missing)}
+    return model | {"operations": operations, "shapes": shapes}
+
+
 def write_compact(path: Path, document: Any) -> None:
     path.write_text(json.dumps(document, separators=(",", ":")))
 
 
-def trim_botocore(data: Path) -> None:
-    """A cold start parses these files whole, and most of their bulk is prose and other services."""
+def trim_botocore(data: Path, names: set[str]) -> None:
+    """A cold start parses these files whole, and most of their bulk is prose, other services and other calls."""
     for folder in data.iterdir():
         if folder.is_dir() and folder.name not in AWS_SERVICES:
             shutil.rmtree(folder)
@@ -63,9 +81,10 @@ def trim_botocore(data: Path) -> None:
         write_compact(packed.with_suffix(""), document)
         packed.unlink()
 
-    for service, shapes in PLAIN_JSON.items():
+    for service in AWS_SERVICES:
         for path in (data / service).glob("*/service-2.json"):
-            write_compact(path, with_documents(json.loads(path.read_bytes()), shapes))
+            model = with_documents(json.loads(path.read_bytes()), PLAIN_JSON.get(service, ()))
+            write_compact(path, with_only(model, names))
 
     for service in WITH_PLAIN_ENDPOINTS:
         for path in (data / service).glob("*/endpoint-rule-set-1.json"):
@@ -85,7 +104,7 @@ def assemble(target: Path) -> None:
     shutil.copytree(Path(__file__).parent / "tidings", target / "tidings", ignore=left_out)
     shutil.rmtree(target / "bin")
     (target / "dateutil/tz/win.py").unlink()  # It loads ctypes before it finds that this is not Windows.
-    trim_botocore(target / "botocore" / "data")
+    trim_botocore(target / "botocore" / "data", names_in(target / "tidings") | CALLED_BY_BOTOCORE)
     # SAM's zip resets every date, which would make ordinary bytecode stale, and Lambda cannot write new bytecode.
     if not compileall.compile_dir(
         target, ddir="/opt/python", quiet=1, workers=0, invalidation_mode=PycInvalidationMode.UNCHECKED_HASH

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from botocore.handlers import disable_signing
 
+from layers.core.assemble import names_in
 from tests import roles
 from tests.evidence import workload
 from tests.providers.fakes import FAKES, route_to_loopback
@@ -14,7 +15,7 @@ from tests.service.shop import crowd
 from tests.stack.templates import Stack
 from tests.world import AwsCall, World
 from tidings.providers.common import transport
-from tidings_cli.local.wiring import STACK
+from tidings_cli.local.wiring import PROJECT, STACK
 
 QUEUE = "https://sqs.us-east-1.amazonaws.com/123456789012/tidings-dev"
 TABLE = "tidings-dev-Table"
@@ -87,6 +88,7 @@ def test_every_grant_is_used():
         used |= {(role, "dynamodb:PartiQLInsert", table), (role, "dynamodb:PartiQLUpdate", table)}
 
     assert not world.crashes
+    assert {call.operation.lower() for call in world.aws_calls} <= names_in(PROJECT / "layers/core/tidings")
     assert used <= granted
     assert roles.denied(world.aws_calls) == []
     assert not granted - used, "Unused:\n" + "\n".join(map(" ".join, sorted(granted - used)))

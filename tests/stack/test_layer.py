@@ -11,10 +11,19 @@ from botocore.endpoint_provider import EndpointProvider
 from botocore.model import ServiceModel
 from botocore.parsers import create_parser
 from botocore.serialize import create_serializer
+from botocore.utils import ArgumentGenerator
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from layers.core.assemble import AWS_SERVICES, PLAIN_JSON, WITH_PLAIN_ENDPOINTS, assemble, with_documents
+from layers.core.assemble import (
+    AWS_SERVICES,
+    PLAIN_JSON,
+    WITH_PLAIN_ENDPOINTS,
+    assemble,
+    names_in,
+    with_documents,
+    with_only,
+)
 from tidings_cli.local.wiring import PROJECT
 
 LOCK = (PROJECT / "layers/core/requirements.txt").read_text()
@@ -43,6 +52,21 @@ def test_the_layer_keeps_the_model_of_each_service_that_the_code_calls():
     called = set(re.findall(r'(?:client|sender)\("([a-z0-9-]+)"\)', source))
 
     assert {"dynamodb", "sesv2"} <= called <= AWS_SERVICES
+
+
+@pytest.mark.parametrize("service", sorted(AWS_SERVICES))
+def test_a_trimmed_model_keeps_its_errors_and_all_that_each_named_call_needs(service):
+    whole = botocore.session.Session().get_component("data_loader").load_service_model(service, "service-2")
+    trimmed = with_only(whole, names_in(PROJECT / "layers/core/tidings"))
+    before, after = ServiceModel(whole), ServiceModel(trimmed)
+    example = ArgumentGenerator(use_member_names=True).generate_skeleton
+
+    assert 0 < len(after.operation_names) < len(before.operation_names)
+    assert {shape.name for shape in after.error_shapes} == {shape.name for shape in before.error_shapes}
+    for name in after.operation_names:
+        for side in ("input_shape", "output_shape"):
+            old, new = (getattr(model.operation_model(name), side) for model in (before, after))
+            assert (new and example(new)) == (old and example(old))
 
 
 def test_the_build_stops_rather_than_compile_with_another_python(tmp_path, monkeypatch):
