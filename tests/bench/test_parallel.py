@@ -87,3 +87,30 @@ def test_results_are_freed_without_the_garbage_collector():
         assert [result() for result in results] == [None, None]
     finally:
         gc.enable()
+
+
+def test_results_come_in_groups_while_a_slow_item_goes_on():
+    slow_one = threading.Event()
+    groups = parallel.as_they_end(lambda number: number or (slow_one.wait() and 0), range(6), enough=5, patience=60)
+
+    assert sorted(next(groups)) == [1, 2, 3, 4, 5]
+    slow_one.set()
+    assert list(groups) == [[0]]
+
+
+def test_a_result_does_not_wait_for_others_past_its_patience():
+    slow_one = threading.Event()
+    groups = parallel.as_they_end(lambda number: number or (slow_one.wait() and 0), range(2), enough=5, patience=0)
+
+    assert next(groups) == [1]
+    slow_one.set()
+    assert list(groups) == [[0]]
+
+
+@pytest.mark.parametrize("threads", [0, 1, 8])
+def test_an_error_in_a_group_is_raised_once_all_the_work_has_ended(monkeypatch, threads):
+    monkeypatch.setattr(parallel, "_budget", parallel.ThreadBudget(threads))
+    done = []
+    with pytest.raises(ZeroDivisionError):
+        list(parallel.as_they_end(lambda number: done.append(1 / number), range(50), enough=1, patience=0))
+    assert len(done) == 49

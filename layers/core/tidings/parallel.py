@@ -7,8 +7,9 @@ from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from itertools import islice
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Semaphore, Thread
+from time import monotonic
 from typing import Any, TypeVar
 
 MAX_THREADS = 100
@@ -80,6 +81,35 @@ def try_in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int = 3
     outcomes: list[Any] = [None] * len(left)
     _take_items(work, left, outcomes, threads - 1)
     return outcomes
+
+
+def side_by_side(first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
+    """Works as `in_parallel` does on two different calls."""
+    calls: list[Callable[[], Any]] = [first, second]
+    one, other = in_parallel(lambda call: call(), calls)
+    return one, other
+
+
+def as_they_end(work: Callable[[T], R], items: Sequence[T], enough: int, patience: float) -> Iterator[list[R]]:
+    """Starts the work on all the items at once, and yields its results in groups, in the order in which they come.
+
+    A group has all that has come by the time it has `enough`, or its first has waited for `patience` seconds.
+    """
+    ended: SimpleQueue[R | Exception] = SimpleQueue()
+    work_on_all = partial(in_parallel, lambda item: ended.put(caught(partial(work, item))), items, MAX_THREADS)
+    if not (working := _budget.start(work_on_all)):
+        work_on_all()
+    left = len(items)
+    try:
+        while left:
+            group, until = [ended.get()], monotonic() + patience
+            with suppress(Empty):
+                while len(group) < left:
+                    group.append(ended.get(timeout=max(until - monotonic(), 0) if len(group) < enough else 0))
+            left -= len(group)
+            yield [raising(outcome) for outcome in group]
+    finally:  # Lambda would freeze work that outlived its invocation.
+        wait([working] if working else [])
 
 
 def reading_ahead(items: Iterator[T], count: int) -> Iterator[T]:

@@ -72,6 +72,15 @@ def claim(chain: Chain, token: str, provider: str, now: float) -> Lease:
     return schedule.claim(chain, token, now)
 
 
+def unclaim(chain: Chain, lease: Lease | None, before: Delivery) -> bool:
+    """Undoes the claim of an attempt that asked no provider. Returns False if that lease is no longer the chain's."""
+    if chain.schedule.lease != lease:
+        return False
+    chain.deliveries[chain.cursor] = before
+    schedule.end_lease(chain)
+    return True
+
+
 def finish(
     chain: Chain, tries: list[list[Answer]], retry: Retry, roll: float, now: float, note: str | None = None
 ) -> None:

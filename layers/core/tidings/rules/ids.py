@@ -20,7 +20,19 @@ _PAIRS = [first + second for first, second in product(string.ascii_lowercase + "
 
 def hash_of(*parts: object, length: int = 16, salt: str = "") -> str:
     """Returns a short hash. With a secret salt, a part such as a login code cannot be found by trying every value."""
-    return base32(hmac.digest(salt.encode(), _as_json(parts).encode(), hashlib.sha256), length)
+    return base32(hmac_of(salt, _as_json(parts)), length)
+
+
+def hmac_of(key: str, text: str) -> bytes:
+    """Returns the HMAC-SHA256. `hmac.digest` would prepare the key again, and hand the GIL to another thread."""
+    mac = _keyed(key).copy()
+    mac.update(text.encode())
+    return mac.digest()
+
+
+@lru_cache(16)
+def _keyed(key: str) -> hmac.HMAC:
+    return hmac.new(key.encode(), digestmod=hashlib.sha256)
 
 
 def base32(data: bytes, length: int | None = None) -> str:

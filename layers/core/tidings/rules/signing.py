@@ -1,9 +1,8 @@
 """Signs short tokens, for links in messages and for end users' apps."""
 
-import hashlib
 import hmac
 
-from tidings.rules.ids import base32
+from tidings.rules.ids import base32, hmac_of
 
 LENGTH = 24
 """The characters of a signature, which ends its token."""
@@ -12,7 +11,7 @@ LENGTH = 24
 def sign(key: str, purpose: str, *fields: object) -> str:
     """Returns a token of these fields and their signature. The fields must be safe in a URL and hold no dot."""
     claim = ".".join(map(str, fields))
-    signature = hmac.digest(key.encode(), f"{purpose}:{claim}".encode(), hashlib.sha256)[:15]
+    signature = hmac_of(key, f"{purpose}:{claim}")[:15]
     return f"{claim}.{base32(signature)}"
 
 

@@ -1,10 +1,12 @@
 """Keeps the quotas that a provider's account reports. One function asks now and then, and the others read them."""
 
+import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from tidings import clock
 from tidings.rules.limits import Account
+from tidings.rules.values import MINUTE
 from tidings.store import layout
 from tidings.store.cache import Cache
 from tidings.store.table import PASSING_TROUBLE, Table
@@ -19,6 +21,7 @@ _CACHE_SECONDS = 10
 class Accounts:
     def __init__(self, table: Table) -> None:
         self._table = table
+        self._was_full_at: dict[tuple[str, str], float] = {}
         self._known = Cache(_CACHE_SECONDS, self._load)
 
     def of(self, provider: "Provider") -> Account:
@@ -45,3 +48,11 @@ class Accounts:
 
     def _load(self, provider: "Provider") -> Account:
         return self._table.get_or_new(layout.account(provider.channel, provider.name), Account)
+
+    def note_room(self, provider: "Provider", had_room: bool) -> None:
+        name = (provider.channel, provider.name)
+        self._was_full_at[name] = self._was_full_at.get(name, 0) if had_room else clock.now()
+
+    def has_had_room(self, provider: "Provider") -> bool:
+        """Returns whether this process has drawn on its quotas, and has not been refused in the last minute."""
+        return self._was_full_at.get((provider.channel, provider.name), math.inf) + MINUTE <= clock.now()

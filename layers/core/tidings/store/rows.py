@@ -84,10 +84,14 @@ def size_of(item: Item) -> int:
     return sum(len(name) + (len(value["S"].encode()) if "S" in value else 8) for name, value in item.items())
 
 
+def text_of(record: Record) -> str:
+    return record.model_dump_json(exclude_defaults=True)
+
+
 def to_item(record: Record, revision: str, config: Config, shards: Shards | None = None) -> Item:
     values = indexing.attributes(record, config, shards)
     values |= {"v": FORMAT, "rev": revision, "epoch": record.epoch or None}
-    values["doc"] = record.model_dump_json(exclude_defaults=True)
+    values["doc"] = text_of(record)
     if values.get("ttl") is not None:
         values["ttl"] = math.ceil(values["ttl"])
     item = key_item(record.key) | {name: typed(value) for name, value in values.items() if value is not None}

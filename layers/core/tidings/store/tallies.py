@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from itertools import count
-from threading import Condition, Lock
+from threading import Lock
 from typing import Any, NamedTuple, Protocol
 
 from tidings import clock
@@ -27,9 +27,6 @@ _WIDE = 32 * SHARDS
 """After a conflict, a process picks among this many items for a minute. Otherwise it uses fewer, which read faster."""
 _MOST_ACTIONS = 50
 """DynamoDB takes 100 actions, but a larger transaction meets more conflicts."""
-_WORTH_A_TRANSACTION = 20
-_MOMENT = 0.05
-"""While more writes are expected and few are waiting, a transaction is put off for this many seconds."""
 
 
 class Tally(Protocol):
@@ -54,8 +51,7 @@ class Tallies:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._waiting: list[_Write] = []
-        self._expected = 0
-        self._listing, self._committing = Condition(), Lock()
+        self._listing, self._committing = Lock(), Lock()
         self._wide_until = 0.0
         self._own: int | None = None
 
@@ -73,7 +69,6 @@ class Tallies:
         own = [_Write(records, counts, weight_of(records), Future()) for records, counts in writes]
         with self._listing:
             self._waiting += own
-            self._notify_if_ready()
         for write in own:
             while not write.done.done():
                 with self._committing:
@@ -81,30 +76,11 @@ class Tallies:
                         self._commit_group(self._next_group())
         return [caught(write.done.result) for write in own]
 
-    @contextmanager
-    def expecting(self) -> Iterator[None]:
-        """Says that a write will follow this block, so that others wait a moment to share its transaction."""
-        with self._listing:
-            self._expected += 1
-        try:
-            yield
-        finally:
-            with self._listing:
-                self._expected -= 1
-
-    def _is_ready(self) -> bool:
-        return not self._expected or len(self._waiting) >= _WORTH_A_TRANSACTION
-
-    def _notify_if_ready(self) -> None:
-        if self._is_ready():
-            self._listing.notify()
-
     def _next_group(self) -> list[_Write]:
         group: list[_Write] = []
         touched: set[Key | Tally] = set()
         room = TRANSACTION_BYTES
         with self._listing:
-            self._listing.wait_for(self._is_ready, _MOMENT)
             for write in self._waiting:
                 keys = {record.key for record in write.records}
                 fits = write.weight <= room and len(touched.union(keys, write.counts)) <= _MOST_ACTIONS

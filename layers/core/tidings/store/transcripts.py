@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Hashable
 from functools import lru_cache, partial
 from threading import Lock
+from typing import NamedTuple
 
 from tidings import clock
 from tidings.rules import ids
@@ -11,16 +12,23 @@ from tidings.rules.chain import Chain
 from tidings.rules.delivery import Delivery
 from tidings.rules.transcript import Sample, Transcript, pack, unpack
 from tidings.store import layout, queries
-from tidings.store.rows import size_of, to_item
+from tidings.store.rows import Row, size_of, text_of, typed
 from tidings.store.table import Table
 
 _INLINE, _APART = " ", "/"
 _NAME = 8
 _PART = 300_000
 _WRITE_UNIT = 1024
-_GROWTH = 145
-"""The bytes that a provider's answer and a receipt add to a chain that is about to be claimed."""
+_GROWTH = 170
+"""The bytes that a transcript's name, a provider's answer and a receipt add to a chain that is about to be claimed."""
 _MOST_SAMPLES = 500
+
+
+class Packed(NamedTuple):
+    in_chain: str
+    """The delivery's `transcript`."""
+    apart: list[Transcript]
+    """The records that it names, which must be stored before the chain is."""
 
 
 class Transcripts:
@@ -42,25 +50,23 @@ class Transcripts:
                 self._stored[wording] = name, text
             return self._stored[wording]
 
-    def attach(self, chain: Chain, text: str, sample: tuple[str, str]) -> list[Transcript]:
-        """Gives the current delivery this transcript. Returns the records that must be stored before the chain is.
+    def pack(self, chain: Chain, row: Row, text: str, sample: tuple[str, str]) -> Packed:
+        """Returns this text as the current delivery's transcript. `row` is the chain as it was read.
 
         It stays in the chain if that costs no further write unit. A record's key is the hash of what it holds, so a
         sender that has lost its chain to another cannot replace the other's words.
         """
-        (sample_name, sample_text), config = sample, self._table.config
-        packed, chain.current.transcript = pack(text, sample_text), sample_name + _INLINE
-        size = size_of(to_item(chain, "", config)) + _GROWTH
+        sample_name, packed = sample[0], pack(text, sample[1])
+        size = size_of(row.item | {"doc": typed(text_of(chain))}) - len(chain.current.transcript or "") + _GROWTH
         if math.ceil((size + len(packed)) / _WRITE_UNIT) == math.ceil(size / _WRITE_UNIT):
-            chain.current.transcript += packed
-            return []
-        name, until = ids.hash_of(chain.id, packed, length=_NAME), layout.keep_until(clock.now(), config)
-        chain.current.transcript = sample_name + _APART + name
+            return Packed(sample_name + _INLINE + packed, [])
+        name, until = ids.hash_of(chain.id, packed, length=_NAME), layout.keep_until(clock.now(), self._table.config)
         key = partial(layout.transcript, chain.recipient, name)
-        return [
+        parts = [
             Transcript(key=key(f"{n:02}"), epoch=chain.epoch, until=until, packed=packed[start : start + _PART])
             for n, start in enumerate(range(0, len(packed), _PART))
         ]
+        return Packed(sample_name + _APART + name, parts)
 
     def read(self, chain: Chain, delivery: Delivery) -> str | None:
         """Returns a delivery's message as it left, or None if none was kept or its record has gone."""

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from pydantic_core import to_json
+
 from tidings.catalog.render import best_locale
 from tidings.channels.base import Content
 from tidings.pipeline.chains import content, tracking
@@ -15,9 +17,10 @@ from tidings.rules.chain import Chain
 from tidings.rules.delivery import LEFT, Delivery
 from tidings.rules.errors import Invalid
 from tidings.rules.policy import Template
-from tidings.rules.transcript import Transcript
 from tidings.rules.vocabulary import Status
 from tidings.store import layout
+from tidings.store.rows import Row
+from tidings.store.transcripts import Packed
 
 INERT_TOKEN = "inert"
 _MOST_IN_A_SAMPLE = 80_000
@@ -31,11 +34,11 @@ class Said(NamedTuple):
     content: Content
 
 
-def keep(case: Case, message: Content, is_digest: bool) -> list[Transcript]:
-    """Notes the message on the current delivery. Returns the records that must be stored before it is claimed."""
+def pack(case: Case, message: Content, is_digest: bool, row: Row) -> Packed | None:
+    """Returns the transcript of the current delivery's message, if it may be kept. `row` is the chain as stored."""
     chain, service, channel = case.chain, case.context.service, case.channel.name
     if is_withheld(chain):
-        return []
+        return None
     context = case.context.worded_by(chain.current.catalog or chain.subject.catalog)
     definition = context.definition
     templates = definition.digest.templates if definition.digest and is_digest else definition.templates
@@ -50,7 +53,7 @@ def keep(case: Case, message: Content, is_digest: bool) -> list[Transcript]:
         signature = token[-signing.LENGTH :]
         if signature in text.lower():  # A template has changed the token's case, or encoded the rest of it.
             text = re.sub(f"(?i){signature}", INERT_TOKEN, text)
-    return service.transcripts.attach(chain, tracking.made_inert(text, chain), sample)
+    return service.transcripts.pack(chain, row, tracking.made_inert(text, chain), sample)
 
 
 def read(service: Service, chains: list[Chain]) -> list[Said]:
@@ -103,4 +106,4 @@ def _without_jinja(name: str, source: Any) -> Any:
 
 
 def _as_text(message: Content) -> str:
-    return json.dumps(message, ensure_ascii=False, separators=(",", ":"))
+    return to_json(message).decode()

@@ -1,7 +1,6 @@
-"""Makes attempts: claims the chains, asks the providers, and stores their answers."""
+"""Makes attempts: claims the chains and asks the providers."""
 
 import math
-import random
 import secrets
 from collections.abc import Mapping
 from functools import partial
@@ -10,20 +9,19 @@ from tidings import clock
 from tidings.clock import Deadline
 from tidings.parallel import in_parallel, raising
 from tidings.pipeline.chains.case import device_id
-from tidings.pipeline.chains.commit import Write, change, commit_each
+from tidings.pipeline.chains.commit import Write, commit_each
 from tidings.pipeline.files.loading import Loader, NoRoom
-from tidings.pipeline.recipients import suppressions
-from tidings.pipeline.sending import polling, prepare
+from tidings.pipeline.sending import prepare
+from tidings.pipeline.sending.answers import Attempt
 from tidings.pipeline.sending.gate import Gate, Send
 from tidings.pipeline.sending.job import Job
 from tidings.pipeline.service import Service
 from tidings.providers.base import SEND_TIMEOUT, File, Message, MissingSecret, Provider
 from tidings.rules import attempts, ids, schedule
 from tidings.rules.attempts import Answer, DeviceLabel
-from tidings.rules.chain import Chain, Lease
+from tidings.rules.chain import Lease
 from tidings.rules.errors import Invalid
 from tidings.rules.reports import Result
-from tidings.rules.task import Task
 from tidings.rules.vocabulary import Outcome
 from tidings.store.table import PASSING_TROUBLE
 from tidings.telemetry import log_error, logger
@@ -35,52 +33,50 @@ _TIME_FOR_A_DOWNLOAD = 3
 _NOT_ASKED = Result(Outcome.MISCONFIGURED, error="No provider could take it.")
 
 
-def claim(service: Service, sends: Mapping[Job, list[Send]], deadline: Deadline) -> dict[Job, Exception | None]:
-    """Claims these jobs together, if there is time to send them. Returns each one that it tried, with any error."""
+Claims = dict[Job, Exception | None]
+"""Each job that a claim was made for, with any error."""
+
+
+def claim(service: Service, providers: Mapping[Job, Provider], deadline: Deadline) -> Claims:
+    """Claims these jobs together, each for its first provider, if there is time to send them."""
     if deadline.left < TIME_FOR_A_SEND:
-        for job in sends:
+        for job in providers:
             job.back_at = clock.now()
         return {}
-    for job, own in sends.items():
-        provider = next(send.provider for send in own if send.provider)
+    for job, provider in providers.items():
         attempts.claim(job.chain, secrets.token_urlsafe(6), provider.name, clock.now())
-    return dict(zip(sends, commit_each(service, [Write(service, job.chain) for job in sends]), strict=True))
+    return dict(zip(providers, commit_each(service, [Write(service, job.chain) for job in providers]), strict=True))
 
 
-def attempt_with_files(job: Job, sends: list[Send], gate: Gate, loader: Loader, deadline: Deadline) -> None:
+def first_provider(sends: list[Send]) -> Provider:
+    return next(send.provider for send in sends if send.provider)
+
+
+def attempt_with_files(job: Job, sends: list[Send], gate: Gate, loader: Loader, deadline: Deadline) -> Attempt | None:
     """Loads an email's files before its claim, so that trouble with them costs no attempt."""
     patience = deadline.left - TIME_FOR_A_SEND - _TIME_FOR_A_DOWNLOAD
     try:
         with loader.files(job.chain.subject.attachments, patience) as files:
-            for error in claim(job.service, {job: sends}, deadline).values():
+            for error in claim(job.service, {job: first_provider(sends)}, deadline).values():
                 raising(error)
-                attempt(job, sends, gate, deadline, files)
+                return attempt(job, sends, gate, deadline, files)
     except NoRoom:  # A new wait keeps a long queue of large messages from using up their receives.
         schedule.wait(job.chain, clock.now())
         job.save(job.chain)
     except Invalid as invalid:
         prepare.fail_to_render(job, invalid)
         job.save(job.chain)
+    return None
 
 
-def attempt(job: Job, sends: list[Send], gate: Gate, deadline: Deadline, files: tuple[File, ...] = ()) -> None:
+def attempt(job: Job, sends: list[Send], gate: Gate, deadline: Deadline, files: tuple[File, ...] = ()) -> Attempt:
     """Sends a job that has been claimed."""
-    channel, lease = job.case.channel, job.chain.schedule.lease
+    lease = job.chain.schedule.lease
     assert lease
-    with job.service.tallies.expecting():
-        tries = in_parallel(partial(_send_with_failover, job, lease, gate, deadline, files), sends)
-    answers = [answer for asked in tries for answer in asked]
-    if any(answer.result.outcome.may_have_left for answer in answers):
+    tries = in_parallel(partial(_send_with_failover, job, lease, gate, deadline, files), sends)
+    if any(answer.result.outcome.may_have_left for asked in tries for answer in asked):
         job.token = None
-    polls = polling.tasks_for(job.chain, ((send.target, asked[-1]) for send, asked in zip(sends, tries, strict=True)))
-    _store_answers(job, lease, tries, polls)
-
-    for copy in (copy for answer in answers for copy in answer.result.refused_copies):
-        if copy.block:
-            suppressions.blame(job.service, job.chain, channel, copy.address, copy.block)
-    for send, asked in zip(sends, tries, strict=True):
-        if block := asked[-1].result.block:
-            suppressions.blame(job.service, job.chain, channel, send.target.address, block)
+    return Attempt(job, lease, job.chain.cursor, [send.target for send in sends], tries)
 
 
 def _send_with_failover(
@@ -143,40 +139,6 @@ def _ask(provider: Provider, message: Message) -> Result:
         # Our own AWS calls come before a send, or are safe to repeat. Anything else may have come after it.
         outcome = Outcome.TRANSIENT if isinstance(error, PASSING_TROUBLE) else Outcome.UNKNOWN
         return Result(outcome, error=type(error).__name__)
-
-
-def _store_answers(job: Job, lease: Lease, tries: list[list[Answer]], polls: list[Task]) -> None:
-    position, last = job.chain.cursor, tries[0][-1]
-    note = _note(job, last.result)
-
-    def finish(chain: Chain) -> bool:
-        if not (chain.schedule.lease and chain.schedule.lease.token == lease.token):
-            return False
-        attempts.finish(chain, tries, job.case.context.definition.retry, random.random(), clock.now(), note)
-        return True
-
-    def name_provider(chain: Chain) -> bool:
-        """A receipt that settled the attempt first left the provider of the claim, which failover may have changed."""
-        delivery = chain.deliveries[position]
-        is_named = delivery.provider == last.provider and delivery.message_id
-        if last.result.outcome is not Outcome.OK or delivery.status.is_open or is_named:
-            return False
-        delivery.provider, delivery.message_id = last.provider, delivery.message_id or last.result.message_id
-        return True
-
-    stored = job.service.table.change(job.chain, finish, lambda chain: job.save(chain, *polls))
-    if stored is not job.chain:
-        change(job.service, stored, name_provider)
-
-
-def _note(job: Job, result: Result) -> str | None:
-    """Returns what the timeline must say of a message that did not go whole."""
-    notes = ["The text was shortened to fit."] if job.content.get("shortened") else []
-    if job.chain.subject.attachments and job.channel != "email":
-        notes.append("The attachments go only by email.")
-    left_out = job.copies.left_out | {copy.address: copy.error or "refused" for copy in result.refused_copies}
-    notes += (f"The copy to {address} was left out: {why}." for address, why in left_out.items())
-    return " ".join(notes) or None
 
 
 def _measure(job: Job, provider: Provider, result: Result) -> None:

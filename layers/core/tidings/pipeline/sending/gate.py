@@ -107,6 +107,15 @@ class Gate:
                 with self._lock:
                     self._admit(send.down.pop(0), [send], send.is_busy, spares_day=send.is_busy)
 
+    def expects_room(self, sends: list[Send]) -> bool:
+        """Returns whether each send's first choice is up, and has lately had room for all that this process asked."""
+        return all(
+            send.candidates
+            and self._service.accounts.has_had_room(send.candidates[0])
+            and not self._health.open_circuits(send.candidates[0], send.way)
+            for send in sends
+        )
+
     def parking_for(self, send: Send) -> str:
         """Returns the name under which to park a send that no provider is up for."""
         health, way = self._health, send.way
@@ -195,6 +204,8 @@ class Gate:
             granted = day.take(service.table, sum(weights(_recipients(admitted), day.caps)))
             admitted = _within_day(admitted, provider, day, granted)
             self._unused[provider, spares_day] += granted
+        if group:
+            service.accounts.note_room(provider, had_room=len(admitted) == len(group))
         for send in admitted:
             send.provider, send.spares_day = provider, spares_day
             send.is_probe = bool(self._health.open_circuits(provider, send.way))

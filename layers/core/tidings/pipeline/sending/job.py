@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tidings.channels.base import Content
+from tidings.parallel import raising
 from tidings.pipeline.chains.case import Case
-from tidings.pipeline.chains.commit import commit
+from tidings.pipeline.chains.commit import Write, commit_each
 from tidings.pipeline.sending.closing import Contents
 from tidings.pipeline.sending.copies import Copies
 from tidings.pipeline.service import Service
@@ -16,6 +17,7 @@ from tidings.rules.schedule import InHand
 from tidings.rules.steps import DeadLetter, Hide
 from tidings.store.queues import Ticket
 from tidings.store.rows import Found
+from tidings.store.transcripts import Packed
 
 
 class Token(NamedTuple):
@@ -35,6 +37,7 @@ class Job:
     """All that its batch has read."""
     case: Case = field(init=False)
     content: Content = field(default_factory=dict)
+    transcript: Packed | None = None
     copies: Copies = field(default_factory=Copies)
     back_at: float | None = None
     """When the queue message should come back. With None, it is deleted."""
@@ -49,9 +52,16 @@ class Job:
 
     def save(self, chain: Chain, *companions: Record) -> None:
         """Stores the chain, and notes what its next step means for the queue message. Raises Conflict."""
-        commit(self.service, chain, *companions, in_hand=InHand(self.channel, self.ticket.has_receives_left))
-        self.chain = chain
-        self.to_enqueue += [record for record in (chain, *companions) if isinstance(record, Chain)]
+        write = self.write(chain, *companions)
+        raising(*commit_each(self.service, [write]))
+        self.note_stored(write)
+
+    def write(self, chain: Chain, *companions: Record) -> Write:
+        return Write(self.service, chain, *companions, in_hand=InHand(self.channel, self.ticket.has_receives_left))
+
+    def note_stored(self, write: Write) -> None:
+        chain = self.chain = write.chains[0]
+        self.to_enqueue += write.chains
         step = chain.schedule.step
         self.back_at = step.until if isinstance(step, Hide) else None
         self.needs_dead_ticket = isinstance(step, DeadLetter)

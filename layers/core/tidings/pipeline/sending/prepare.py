@@ -1,12 +1,14 @@
-"""Makes the last check before an attempt, and renders what passes it."""
+"""Makes the last check before an attempt, renders what passes it, and keeps its words."""
 
 from tidings import clock
-from tidings.pipeline.chains import tracking
+from tidings.pipeline.chains import tracking, transcripts
 from tidings.pipeline.chains.case import data_of
 from tidings.pipeline.chains.content import Items, compose
 from tidings.pipeline.chains.screen import screen
 from tidings.pipeline.sending import closing, copies
 from tidings.pipeline.sending.job import Job
+from tidings.pipeline.sending.steps import run_step
+from tidings.pipeline.service import Service
 from tidings.rules import lifecycle
 from tidings.rules.errors import Invalid
 from tidings.rules.vocabulary import Reason, Status
@@ -30,6 +32,22 @@ def is_ready(job: Job) -> bool:
             fail_to_render(job, invalid)
     job.save_case()
     return False
+
+
+def pack(job: Job) -> bool:
+    """Makes the transcript of what was rendered. It leaves the chain as it is, since the job may not go after all."""
+    is_digest = bool(job.contents and job.contents.items and job.contents.items.total > 1)
+    job.transcript = transcripts.pack(job.case, job.content, is_digest, job.found[job.chain.key])
+    return True
+
+
+def keep_words(service: Service, jobs: list[Job]) -> list[Job]:
+    """Keeps the words of each message before it is claimed, so that none can leave without them."""
+    for job in jobs:
+        if job.transcript:
+            job.chain.current.transcript = job.transcript.in_chain
+    service.table.put_all(record for job in jobs if job.transcript for record in job.transcript.apart)
+    return run_step(close_digest, jobs)
 
 
 def fail_to_render(job: Job, invalid: Invalid) -> None:

@@ -86,7 +86,7 @@ def _take_in_turn(bucket: Bucket, jobs: list[Job]) -> dict[Job, Verdict]:
     verdicts = {}
     for turn, job in enumerate(reversed(jobs) if jobs[0].chain.subject.is_urgent else jobs):
         before = bucket.newest
-        verdicts[job] = checks.check_limit(job.chain, job.case.facts(), bucket, now, asks_first=turn == 0)
+        verdicts[job] = checks.check_limit(job.case.chain, job.case.facts(), bucket, now, asks_first=turn == 0)
         is_displaced = before and before.is_waiting and bucket.newest and bucket.newest.chain_id != before.chain_id
         job.displaced = before.chain_id if before and is_displaced else None
     return {job: verdict for job, verdict in verdicts.items() if verdict}
