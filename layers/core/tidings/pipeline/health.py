@@ -7,6 +7,7 @@ from tidings.channels.base import Content
 from tidings.pipeline.service import Service
 from tidings.providers.base import Provider
 from tidings.rules import ids
+from tidings.rules.address import without_name
 from tidings.rules.breaker import Breaker, Circuit, SenderBreakers
 from tidings.rules.record import Key
 from tidings.store import layout
@@ -23,7 +24,7 @@ class Way(NamedTuple):
     def of(cls, channel: str, platform: str, content: Content) -> "Way":
         if not _has_senders(channel):
             return cls(platform)
-        address = str(content.get("from", "")).rpartition("<")[2].rstrip(">").lower()
+        address = without_name(str(content.get("from", ""))).lower()
         return cls(platform, ids.hash_of(address, length=10))
 
     @property

@@ -1,6 +1,5 @@
 """Stores, finds and deletes tenants."""
 
-import secrets
 from contextlib import suppress
 from functools import partial
 
@@ -20,6 +19,7 @@ from tidings.pipeline.recipients.fields import merged_data, naming
 from tidings.pipeline.service import Service
 from tidings.rules import lifecycle
 from tidings.rules.activity import Filter
+from tidings.rules.address import without_name
 from tidings.rules.broadcast import Broadcast
 from tidings.rules.chain import Chain
 from tidings.rules.errors import Invalid, NotFound, NotReady
@@ -31,7 +31,7 @@ from tidings.rules.task import Action, Task
 from tidings.rules.tenant import OwnBrand, Tenant
 from tidings.rules.values import Locale, Model, Zone
 from tidings.rules.vocabulary import Lane
-from tidings.store import layout, queries, tenants
+from tidings.store import layout, queries, rechecks, tenants
 from tidings.store.table import Conflict, races
 
 
@@ -128,9 +128,7 @@ def _rechecks(before: Tenant, after: Tenant) -> list[Task]:
     old, new = ((each.timezone, each.preferences.quiet_hours, each.preferences.digests) for each in (before, after))
     if not before.exists or old == new:
         return []
-    keys = {wait: layout.task(after.key.partition, secrets.token_hex(6)) for wait in (0, walk.SECOND_LOOK)}
-    now, details = clock.now(), {"tenant": after.id}
-    return [Task.new(key, Action.RECHECK, now, details=details, due_at=now + wait) for wait, key in keys.items()]
+    return [rechecks.new(after.key.partition, tenant=after.id, wait=wait) for wait in (0, walk.SECOND_LOOK)]
 
 
 def _merged(before: Tenant, fields: TenantFields, stamp: Stamp, settings: Settings) -> Tenant:
@@ -151,6 +149,6 @@ def _merged(before: Tenant, fields: TenantFields, stamp: Stamp, settings: Settin
         with naming(field):
             tenant.senders[field] = mailbox = email.tidy(field, text or "")
             if mailbox not in ("", before.senders.get(field)):
-                email.check_new(text, mailbox.rpartition("<")[2], settings)
+                email.check_new(text, without_name(mailbox), settings)
     tenant.senders = {field: mailbox for field, mailbox in tenant.senders.items() if mailbox}
     return tenant

@@ -61,3 +61,8 @@ class Address(Record):
         if len(self.misses) < MISSES_TO_BLOCK:
             self.misses.setdefault(reference, now)
         return len(self.misses) >= MISSES_TO_BLOCK
+
+
+def without_name(mailbox: str) -> str:
+    """Returns the address in `Acme <hello@acme.example>`. A bare address is returned as it is."""
+    return mailbox.rpartition("<")[2].rstrip(">")

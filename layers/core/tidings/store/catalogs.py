@@ -14,10 +14,10 @@ from tidings.rules.errors import Invalid
 from tidings.rules.follow_ups import MAX_STOPPED_TYPES
 from tidings.rules.policy import Catalog, NotificationType
 from tidings.rules.shards import Shards
-from tidings.rules.task import Action, Task
+from tidings.rules.task import Task
 from tidings.rules.values import MINUTE
 from tidings.rules.vocabulary import Category
-from tidings.store import layout, lines, queries
+from tidings.store import layout, lines, queries, rechecks
 from tidings.store.cache import Cache
 from tidings.store.catalog_history import CatalogHistory
 from tidings.store.rows import UnknownFormat
@@ -199,7 +199,5 @@ def _rechecks(before: Edition, after: Edition) -> list[Task]:
     old, new = ((each.settings.default_timezone, each.settings.default_quiet_hours) for each in (before, after))
     if not before.version or old == new:
         return []
-    # Each push has its own task, since a worker may be about to delete that of an earlier push of this version.
-    key = layout.task(after.key.partition, f"recheck#{secrets.token_hex(6)}")
-    now = clock.now()  # By the time that it is due, every function has the new version.
-    return [Task.new(key, Action.RECHECK, now, due_at=now + 2 * MINUTE)]
+    # By the time that it is due, every function has the new version.
+    return [rechecks.new(after.key.partition, wait=2 * MINUTE)]

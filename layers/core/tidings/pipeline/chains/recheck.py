@@ -16,7 +16,7 @@ from tidings.rules.profile import Profile
 from tidings.rules.task import Action, Task
 from tidings.rules.user import User
 from tidings.rules.vocabulary import Reason
-from tidings.store import layout, queries, tenants
+from tidings.store import layout, queries, rechecks, tenants
 
 
 def tasks_for(before: Profile, after: Profile) -> list[Task]:
@@ -51,8 +51,7 @@ def recheck_new(service: Service, task: Task, _: Deadline) -> None:
 
 
 def _task_for(recipient: str, epoch: int) -> Task:
-    key = layout.task(recipient, f"recheck#{secrets.token_hex(6)}")
-    return Task.new(key, Action.RECHECK, clock.now(), recipient, epoch=epoch)
+    return rechecks.new(recipient, recipient=recipient, epoch=epoch)
 
 
 def recheck(service: Service, task: Task, deadline: Deadline) -> float | None:
