@@ -158,6 +158,16 @@ def test_a_file_of_ids_is_refused_whole_for_a_line_that_is_no_id(cli, served, co
     assert cli("topics", "subscribers", "news").stdout == "ana\n"
 
 
+@pytest.mark.parametrize("heading", ["id", "user_id", "\nCustomer ID", "Email"])
+def test_a_file_of_ids_is_refused_for_a_heading_unless_a_user_has_that_id(cli, served, heading):
+    add = ("topics", "add", "news", "--file", "-")
+    assert "heading" in cli(*add, input=f"{heading}\nana\n", exits=1).stderr
+    assert cli.json("topics", "list")["items"] == []
+
+    cli("users", "put", heading.strip(), "--name", "Cy")
+    assert cli.json(*add, input=f"{heading}\nana\n")["subscribed"] == 2
+
+
 def test_a_file_of_ids_may_name_a_user_whose_id_has_a_comma(cli, served):
     cli("users", "put", "cn=cy,dc=acme", "--name", "Cy")
     cli("topics", "add", "news", "--file", "-", input="cn=cy,dc=acme\n")

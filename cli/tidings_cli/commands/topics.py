@@ -71,9 +71,10 @@ def _ids(given: list[str] | None, file: str | None) -> list[str]:
 def _check_lines(lines: list[str]) -> None:
     """Raises Failure for a line that is no id. A topic takes unknown ids, so the service would accept a row of CSV."""
     from tidings.pipeline.inputs import parse_user_id
+    from tidings_cli.importing.columns import meaning
     from tidings_cli.importing.users import RETYPED
 
-    are_odd_ids_real = False
+    first, are_odd_ids_real = next(filter(None, lines), ""), False
     for number, line in enumerate(lines, 1):
         if not line:
             continue
@@ -81,6 +82,9 @@ def _check_lines(lines: list[str]) -> None:
             parse_user_id(line)
         except ValueError as error:
             raise Failure(f"Line {number} {error}. Nothing was changed.", "invalid_request") from None
+        if line == first and meaning(line) and not _is_user(line):
+            fault = f"Line {number} is {line}, which is no user's id and seems to be a heading."
+            raise Failure(f"{fault} Delete that line. Nothing was changed.", "invalid_request")
         if are_odd_ids_real or not (set(line) & set(',;"') or RETYPED.fullmatch(line)):
             continue
         if not _is_user(line):
