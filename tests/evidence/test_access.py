@@ -33,7 +33,7 @@ GET    /preferences/                               anyone
 POST   /preferences/                               anyone
 GET    /preferences                                anyone
 POST   /preferences                                anyone
-GET    /click/{token}                              anyone
+GET    /click/{rest}                               anyone
 GET    /open/{token}                               anyone
 POST   /v1/receipts/{channel}/{provider}           anyone
 

@@ -177,8 +177,9 @@ def test_a_tracked_link_outlives_its_record_and_cannot_be_changed(world):
     world.delete("/v1/users/ana")
 
     assert world.get(path, key=None, headers=PERSON).headers["location"] == TARGET
-    for bad in (changed, shown, link(html, "open").replace("/open/", "/click/")):
+    for bad in (changed, shown, link(html, "open").replace("/open/", "/click/"), f"{path}/x", "/click/"):
         answer = world.get(bad, key=None, headers=PERSON)
+        assert answer.text == world.get("/preferences/bad", key=None, headers=PERSON).text
         assert (answer.status_code, "location" in answer.headers) == (404, False)
 
 

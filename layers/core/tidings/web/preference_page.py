@@ -45,7 +45,7 @@ def _hosted(method: str, folder: str) -> Callable[[Page], Page]:
             try:
                 return page(call, PreferenceForm(call.service, *links.open_link(call.service, token)), token)
             except NotFound:
-                return _render(call, "bad_link.html", status=404)
+                return bad_link(call)
 
         for ending in ("/{token}", "/{token}/{rest}", "/", ""):
             routes(method, f"/{folder}{ending}", is_documented=False)(open_page)
@@ -88,6 +88,10 @@ def save_preferences(call: Call, form: PreferenceForm, token: str) -> Response:
         return _render(call, "preferences.html", form, status=422, answer=answer, fault=str(fault))
     _save(call, form, changes, "preference_page")
     return _redirect(call, f"preferences/{token}?outcome={'stale' if is_stale else 'saved'}")
+
+
+def bad_link(call: Call) -> Response:
+    return _render(call, "bad_link.html", status=404)
 
 
 def _posted(call: Call) -> dict[str, list[str]]:

@@ -8,6 +8,7 @@ from tidings.rules.delivery import Act
 from tidings.rules.errors import NotFound
 from tidings.rules.interactions import seems_automatic
 from tidings.telemetry import best_effort
+from tidings.web.preference_page import bad_link
 from tidings.web.routing import Call, Response, Routes
 
 routes = Routes()
@@ -15,12 +16,13 @@ routes = Routes()
 _CLEAR_GIF = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
 
 
-@routes("GET", "/click/{token}", is_documented=False)
-def follow_link(call: Call, token: str) -> Response:
+@routes("GET", "/click/{rest}", is_documented=False)
+def follow_link(call: Call) -> Response:
+    """Takes the whole rest of the path as the token, so that a person whose link is mangled gets a page, not JSON."""
     try:
-        tracked = tracking.open_token(call.service, "click", token)
-    except NotFound as refusal:
-        return Response(refusal.message, "text/plain; charset=utf-8", 404)
+        tracked = tracking.open_token(call.service, "click", call.path.removeprefix("/click/"))
+    except NotFound:
+        return bad_link(call)
     _note(call, tracked, Act.CLICKED)
     call.reply_headers |= {"location": tracked.url or "", "referrer-policy": "no-referrer", "x-robots-tag": "noindex"}
     return Response("", "", 302)
