@@ -46,6 +46,7 @@ def compile_template(source: str, escape: Escaper | None) -> Compiled:
         template = sandbox.from_string(inspector.visit(parse(source)))
     except (RecursionError, SyntaxError, ValueError):
         raise TemplateSyntaxError("it nests too deeply or is too large to compile", 1) from None
+    template.globals = dict(template.globals)  # Each render copies them, which is slow from Jinja's ChainMap.
     found = (inspector.used, inspector.defined, inspector.files, inspector.optional_files)
     names, defined, files, optional_files = map(frozenset, found)
     return Compiled(template, names, defined, files, optional_files, tuple(inspector.plurals))

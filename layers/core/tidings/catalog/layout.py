@@ -35,7 +35,9 @@ def draw_built_in(variables: Mapping[str, Any]) -> str:
 
 @cache
 def _built_in() -> Template:
-    def printed(value: str | None) -> Markup:
-        return value if isinstance(value, Markup) else Markup(escape_html(value or ""))
+    def printed(value: str | None) -> str:
+        return value if isinstance(value, Markup) else escape_html(value or "")
 
-    return Environment(autoescape=True, finalize=printed).from_string(built_in_source().strip())
+    template = Environment(finalize=printed).from_string(built_in_source().strip())  # `printed` does the escaping.
+    template.globals = {}
+    return template

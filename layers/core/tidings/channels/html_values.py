@@ -20,7 +20,7 @@ def escape_html(value: str) -> str:
 
 def refuse_scripts(page: str, sources: Iterable[str]) -> None:
     """Raises `Unsendable` if a link leads to a script, unless it is written out in one of the author's `sources`."""
-    if not any(is_script(scheme) for scheme in _ANY_SCHEME.findall(page)):
+    if not any(map(is_script, set(_ANY_SCHEME.findall(page)))):
         return
     finder = _ScriptFinder()
     finder.feed(page)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from tidings.config import Config
@@ -64,6 +65,16 @@ class Row(NamedTuple):
 
 
 class Found(dict[Key, Row]):
+    @cached_property
+    def _shared(self) -> dict[Key, Any]:
+        return {}
+
+    def shared(self, key: Key, model: type[R]) -> R | None:
+        """Works as `read` does, but parses the item once. Every caller gets that record, and none may change it."""
+        if key in self and key not in self._shared:
+            self._shared[key] = self[key].read(model)
+        return self._shared.get(key)
+
     def read(self, key: Key, model: type[R]) -> R | None:
         return self[key].read(model) if key in self else None
 

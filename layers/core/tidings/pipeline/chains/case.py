@@ -176,7 +176,7 @@ def called_off_by(chain: Chain, found: Found) -> Verdict | None:
     if tenants.was_deleted(found, subject.tenant, subject.tenant_epoch):
         return Verdict(Status.CANCELED, Reason.CANCELED, detail="Its tenant was deleted.")
     if subject.broadcast_id:
-        broadcast = found.read(layout.broadcast(subject.broadcast_id), Broadcast)
+        broadcast = found.shared(layout.broadcast(subject.broadcast_id), Broadcast)
         if broadcast and broadcast.canceled_at and not (chain.is_resend and broadcast.canceled_at <= chain.created_at):
             return Verdict(Status.CANCELED, Reason.CANCELED)
     if subject.topic and layout.subscription(chain.recipient, subject.topic) not in found:
@@ -202,6 +202,5 @@ def data_key(chain: Chain) -> Key | None:
 def data_of(chain: Chain, found: Found) -> dict[str, Any] | None:
     """Returns the chain's data, or None once the data has been wiped or has passed its retention."""
     key = data_key(chain)
-    if key is None or key not in found:
-        return chain.subject.data
-    return found[key].read(Broadcast).data if chain.subject.broadcast_id else found[key].read(Body).data
+    holder = key and (found.shared(key, Broadcast) if chain.subject.broadcast_id else found.read(key, Body))
+    return holder.data if holder else chain.subject.data
