@@ -7,6 +7,7 @@ from functools import cache
 from ssl import SSLContext
 from threading import Lock
 from typing import Any, cast
+from urllib.parse import urlsplit
 
 import botocore.session
 from botocore.config import Config
@@ -65,7 +66,13 @@ def _make(name: str, attempts: int, read_timeout: int, endpoint_url: str | None 
     _renew_connections(made)
     # These headers only tell AWS which try this is, and making and signing them takes a tenth of a request's time.
     made.meta.events.unregister("request-created", add_retry_headers)
+    made.meta.events.register("before-call", _name_host)
     return made
+
+
+def _name_host(params: dict[str, Any], **_: Any) -> None:
+    """Without this header, botocore works the host out three times for each request."""
+    params["headers"]["Host"] = urlsplit(params["url"]).netloc
 
 
 def _renew_connections(made: Any) -> None:

@@ -1,5 +1,6 @@
 """Writes logs and metrics. Neither ever holds a secret, an address or message data."""
 
+import logging
 import traceback
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,11 +9,23 @@ from pathlib import PurePath
 from threading import Lock
 
 from aws_lambda_powertools import Logger
+from aws_lambda_powertools.logging.formatter import LambdaPowertoolsFormatter
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 from botocore.exceptions import ClientError
+from pydantic_core import to_json
 
-# Logs are billed by the byte, and CloudWatch stamps each line itself.
-logger = Logger(service="tidings", location=None, timestamp=None, xray_trace_id=None)
+_NOT_EXTRA = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+
+
+class _Line(LambdaPowertoolsFormatter):
+    """Writes only the level, the message and its keys. Logs are billed by the byte, and CloudWatch stamps each line."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        keys = {name: value for name, value in vars(record).items() if name not in _NOT_EXTRA and value is not None}
+        return to_json({"level": record.levelname, "message": record.msg, **keys}, fallback=str).decode()
+
+
+logger = Logger(service="tidings", logger_formatter=_Line())
 
 
 def log_error(message: str, error: BaseException, **keys: str) -> None:
