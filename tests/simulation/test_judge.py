@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.scaling import always_busy
 from tests.simulation.actors import Actors
 from tests.simulation.catalog import DAY, EMAIL_PROVIDERS, HOUR, MINUTE, OTHER_CHANNELS, PARTNER, TENANTS
 from tests.simulation.directors import Once, writing
@@ -16,7 +17,17 @@ from tests.simulation.judge import CHECKS, judge
 from tests.simulation.stage import Stage
 from tidings.channels.email import Email
 from tidings.pipeline import capacity
-from tidings.pipeline.chains import amend, case, content, digests, recheck, recurrences, reporting, status_events
+from tidings.pipeline.chains import (
+    amend,
+    case,
+    content,
+    digests,
+    recheck,
+    recurrences,
+    reporting,
+    status_events,
+    visits,
+)
 from tidings.pipeline.chains.case import Case
 from tidings.pipeline.context import Context
 from tidings.pipeline.files import keeping
@@ -679,6 +690,24 @@ def a_crash_falls_between_a_change_and_its_count(stage, actors):
     yield Tallies, "commit_each", count_afterwards
     stage.director = Once(lambda call: "statistics#" in str(call.body), "crash_before", None)
     send(actors, "receipt", actors.join())
+
+
+@breaks("statistics_add_up")
+def a_visit_does_not_count_a_send_that_has_no_receipt(stage, actors):
+    yield visits, "_take_over", always(False)
+    stage.invoke("scheduler", {})
+    with always_busy():
+        send(actors, "receipt", actors.join())
+
+
+@breaks("everything_ends")
+def a_visit_does_not_recover_a_lost_message(stage, actors):
+    yield visits, "_take_over", always(False)
+    stage.invoke("scheduler", {})
+    person = actors.join()
+    stage.director = Once(lambda call: call.operation == "SendMessageBatch", "crash_before", None)
+    with always_busy():
+        actors.notify("receipt", person, tries=1)
 
 
 @breaks("nothing_else_went_wrong")
