@@ -240,6 +240,18 @@ def test_progress_is_by_channel_and_a_cancel_shows_at_once(world):
     assert (by_channel(), len(world.messages)) == (at_once, 2)
 
 
+def test_a_cancel_stops_a_resend_that_came_before_it_in_the_same_millisecond(world):
+    crowd(world, 1, "all")
+    news = start(world)
+    world.advance("1m")
+    [sent] = world.messages
+
+    assert world.post(f"/v1/notifications/{sent['notification_id']}/resend", {"channel": "email"}).status_code == 202
+    world.post(f"/v1/broadcasts/{news.json()['id']}/cancel")
+    world.advance("1h")
+    assert world.messages == [sent]
+
+
 def test_a_key_that_is_used_again_after_its_retention_counts_from_nothing(world):
     crowd(world, 3, "all")
     start(world)

@@ -12,6 +12,7 @@ from tidings.pipeline.chains.drain import new_drain
 from tidings.pipeline.context import Context
 from tidings.pipeline.service import Service
 from tidings.rules import ids, interactions, lifecycle, schedule
+from tidings.rules.broadcast import Broadcast
 from tidings.rules.chain import Chain
 from tidings.rules.delivery import Delivery
 from tidings.rules.errors import Invalid, NotPossible
@@ -96,6 +97,7 @@ def resend(service: Service, notification_id: str, channel: str, key: str | None
         _check_resend(service, [*chains, *their_digests], source, channel)
 
         again = _copy_for_resend(source, chain_id, channel, now)
+        _date_after_cancel(service, again)
         others = [chain for chain in chains if chain.parts and chain not in earlier]
         for chain in chains:
             chain.parts = None
@@ -104,6 +106,14 @@ def resend(service: Service, notification_id: str, channel: str, key: str | None
             break
     enqueue(service, [again])
     return [*chains, again]
+
+
+def _date_after_cancel(service: Service, again: Chain) -> None:
+    """Only a resend that is later than its broadcast's cancel overrules it, and the clocks may not tell them apart."""
+    broadcast_id = again.subject.broadcast_id
+    broadcast = service.table.get(layout.broadcast(broadcast_id), Broadcast) if broadcast_id else None
+    if broadcast and broadcast.canceled_at:
+        again.created_at = max(again.created_at, round(broadcast.canceled_at + 0.001, 3))
 
 
 def retire(service: Service, chains: list[Chain]) -> list[Record]:

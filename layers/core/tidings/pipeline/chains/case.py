@@ -177,7 +177,7 @@ def called_off_by(chain: Chain, found: Found) -> Verdict | None:
         return Verdict(Status.CANCELED, Reason.CANCELED, detail="Its tenant was deleted.")
     if subject.broadcast_id:
         broadcast = found.shared(layout.broadcast(subject.broadcast_id), Broadcast)
-        if broadcast and broadcast.canceled_at and not (chain.is_resend and broadcast.canceled_at <= chain.created_at):
+        if broadcast and broadcast.canceled_at and not (chain.is_resend and broadcast.canceled_at < chain.created_at):
             return Verdict(Status.CANCELED, Reason.CANCELED)
     if subject.topic and layout.subscription(chain.recipient, subject.topic) not in found:
         return Verdict(Status.SUPPRESSED, Reason.OPTED_OUT, detail="The user has left the topic.")
