@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import trustme
 from botocore import httpsession
+from botocore.awsrequest import AWSHTTPSConnection
 from botocore.exceptions import SSLError
 
 from tests.providers.fakes.http import HttpFake
@@ -83,3 +84,16 @@ def test_renewing_connections_disturbs_no_request_in_flight(queue, monkeypatch):
         list(threads.map(lambda _: client.get_queue_attributes(QueueUrl=QUEUE_URL, AttributeNames=["All"]), range(100)))
 
     assert len(queue.accepted) == 100
+
+
+def test_a_connection_is_reused_until_it_is_renewed(queue, monkeypatch):
+    queue.tls, opened = server_context(host="127.0.0.1"), []
+    connect = AWSHTTPSConnection.connect
+    monkeypatch.setattr(AWSHTTPSConnection, "connect", lambda self: opened.append(connect(self)))
+    aws.session.cache_clear()
+    client = aws.sender.__wrapped__("sqs")
+
+    for seconds, connections in ((3600, 1), (3600, 1), (-1, 2), (3600, 2)):
+        monkeypatch.setattr(aws, "CONNECTION_SECONDS", seconds)
+        client.get_queue_attributes(QueueUrl=QUEUE_URL, AttributeNames=["All"])
+        assert len(opened) == connections

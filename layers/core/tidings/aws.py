@@ -3,7 +3,7 @@
 import os
 import time
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache, partial
 from ssl import SSLContext
 from threading import Lock
 from typing import Any, cast
@@ -63,6 +63,7 @@ def _make(name: str, attempts: int, read_timeout: int, endpoint_url: str | None 
     with _making_a_client:
         made = session().create_client(name, endpoint_url=endpoint_url, config=config)
         _share_trusted_roots(made)
+    _remember_pools(made)
     _renew_connections(made)
     # These headers only tell AWS which try this is, and making and signing them takes a tenth of a request's time.
     made.meta.events.unregister("request-created", add_retry_headers)
@@ -88,9 +89,20 @@ def _renew_connections(made: Any) -> None:
         with renewing:
             if time.time() - renewed_at > CONNECTION_SECONDS:
                 made.close()
+                _remember_pools(made)
                 renewed_at = time.time()
 
     made.meta.events.register("request-created", renew)
+
+
+def _remember_pools(made: Any) -> None:
+    """Keeps the pool that serves a URL, and forgets any kept before. urllib3 would work it out for each request.
+
+    Like the shared roots, this uses private attributes, and only saves time.
+    """
+    with suppress(AttributeError):
+        pools = made._endpoint.http_session._manager
+        pools.connection_from_url = lru_cache(4)(partial(type(pools).connection_from_url, pools))
 
 
 def _share_trusted_roots(made: Any) -> None:

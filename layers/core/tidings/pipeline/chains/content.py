@@ -1,6 +1,7 @@
 """Renders a message for one channel. Jinja is imported on first use, so that intake can load it while it waits."""
 
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tidings.channels import CHANNELS
@@ -13,7 +14,7 @@ from tidings.rules import ids
 from tidings.rules.checks import Verdict
 from tidings.rules.errors import Invalid
 from tidings.rules.user import User
-from tidings.rules.vocabulary import Reason, Status
+from tidings.rules.vocabulary import Category, Reason, Status
 
 _ANY_ID = "a" * ids.NOTIFICATION_LENGTH
 
@@ -87,17 +88,23 @@ def prove_it_renders(
 
     Without a user, as for a broadcast or a channel that will not be used, a value that a user lacks is no fault.
     """
-    definition, anyone = context.definition, ids.recipient_of(_ANY_ID)
-    tenant = context.tenant.id if context.tenant else None
-    delivery = ids.reference(f"{_ANY_ID}-0", 0).removeprefix(anyone)
-    link = Link(anyone, 0, definition.category, channel, anyone, context.type_name, tenant, delivery=delivery)
-    token = None if has_copies and channel == "email" else link.token(INERT)
+    definition, tenant = context.definition, context.tenant.id if context.tenant else None
+    has_token = not (has_copies and channel == "email")
+    token = _inert_token(definition.category, channel, context.type_name, tenant) if has_token else None
     try:
         for count in (1, 2) if definition.has_digest_for(channel) else (1,):
             _render(context, channel, _scene(context, user or User(), Items.of(*[data] * count), token, is_proof=True))
     except Invalid as invalid:
         if user or not any(field.startswith("user") for field, _ in invalid.errors):
             raise
+
+
+@lru_cache(1000)
+def _inert_token(category: Category, channel: str, type_name: str, tenant: str | None) -> str:
+    """Returns a token as long as a real message's, which names nobody and opens nothing."""
+    anyone = ids.recipient_of(_ANY_ID)
+    delivery = ids.reference(f"{_ANY_ID}-0", 0).removeprefix(anyone)
+    return Link(anyone, 0, category, channel, anyone, type_name, tenant, delivery=delivery).token(INERT)
 
 
 def prove_for_anyone(context: Context, channels: list[str], data: dict[str, Any], of_step: str | None = None) -> None:
