@@ -39,9 +39,9 @@ class ThreadBudget:
             return None
         try:
             future = in_background(call)
-        except BaseException:
+        except RuntimeError:  # The system has no thread to give.
             self._free.release()
-            raise
+            return None
         future.add_done_callback(lambda _: self._free.release())
         return future
 

@@ -24,7 +24,10 @@ def run_step(step: Callable[[Job], bool | None], jobs: list[Job], threads: int =
 
 
 def guarded(step: Callable[[Job], R], job: Job) -> R | None:
-    """Runs a step on one job. After an error it returns None, having set when the job comes back."""
+    """Runs a step on one job. After an error it returns None, having set when the job comes back.
+
+    It never raises, since the batch may hold other jobs' answers that are still to be stored.
+    """
     try:
         return step(job)
     except Conflict:
@@ -39,7 +42,7 @@ def guarded(step: Callable[[Job], R], job: Job) -> R | None:
 
 def _give_up(job: Job, error: str) -> None:
     """Fails a chain as poison. It starts from the stored one, since the one in hand may be half changed."""
-    with best_effort("Could not record a poisonous delivery", STORE_ERRORS):
+    with best_effort("Could not record a poisonous delivery", (Exception,)):
         stored = job.service.table.get(job.chain.key, Chain)
         if (
             stored
