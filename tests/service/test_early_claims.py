@@ -4,20 +4,20 @@ from unittest.mock import patch
 
 import pytest
 
-from tests.service.shop import OPTED_IN, crowd, kind, provider, send_all, state, statuses
+from tests.service.shop import ANA, OPTED_IN, THRICE, crowd, kind, provider, send_all, ses_event, state, statuses
 from tidings.pipeline import capacity
 from tidings.pipeline.sending import room
 from tidings.pipeline.sending.user_limits import Draw
 from tidings.store.table import Busy
 
-TYPES = {"order": kind(), "sale": kind("email", "promotional")}
+TYPES = {"order": kind(), "sale": kind("email", "promotional"), "once": kind(retry=THRICE | {"attempts": 1})}
 
 
 @pytest.fixture
 def users(world):
     """Ten users, and a sender whose provider has had room so far."""
-    limits = {"transactional": "3/h"}
-    world.publish(TYPES, {"providers": {"email": [provider("main", rate="5/s")]}, "limits": limits})
+    settings = {"limits": {"transactional": "3/h"}, "status_events": {"eventbridge": True}}
+    world.publish(TYPES, settings | {"providers": {"email": [provider("main", rate="5/s")]}})
     users = crowd(world, 10, preferences=OPTED_IN)
     world.send("order", {"email": "first@example.com"})
     world.advance("1m")
@@ -92,8 +92,59 @@ def test_a_cancel_that_comes_before_the_claim_is_undone_wins(world, users):
     assert len(world.messages) == 9
 
 
-def test_a_promotion_is_claimed_only_once_it_has_room(world, users, unclaim):
-    sales = send_all(world, "sale", users)
+def test_undoing_a_claim_keeps_what_another_writer_has_counted(world, users):
+    orders, unclaim = send_all(world, "order", users, settle=False), room._unclaim
+
+    def after_a_read(service, jobs):
+        assert world.post("/v1/users/u0/inbox/read", {"ids": orders[:1]}).is_success
+        return unclaim(service, jobs)
+
+    with patch.object(room, "_unclaim", after_a_read):
+        world.advance("10m")
+
+    [stats] = world.get("/v1/stats").json()["items"]
+    assert (stats["counts"]["accepted"], stats["counts"]["sent"]) == (11, 11)
+
+
+def test_a_late_receipt_spares_the_fallback_whose_claim_is_undone(world):
+    world.publish({"text": kind("sms"), "either": kind("email sms", routing="first", retry=THRICE)})
+    world.user("ana", **ANA)
+    world.fault("email", always="unknown")
+    world.send("text", {"phone": "+14155550100"})
+    either, unclaim = world.send("either", "ana"), room._unclaim
+
+    def after_a_receipt(service, jobs):
+        ses_event(world, world.calls[-1].message.reference, "Delivery")
+        return unclaim(service, jobs)
+
+    def busy_once_for_the_text(service, provider, *rest):
+        if provider.channel == "sms" and not spy.called:
+            raise Busy
+        return take(service, provider, *rest)
+
+    take = capacity.take_from_rate
+    with (
+        patch.object(room, "_unclaim", side_effect=after_a_receipt) as spy,
+        patch.object(capacity, "take_from_rate", busy_once_for_the_text),
+    ):
+        world.advance("10m")
+
+    assert (state(world, either)[0], state(world, either, "sms")) == ("delivered", ("suppressed", "not_needed"))
+
+
+def test_a_claim_that_cannot_be_undone_costs_an_attempt_but_no_message(world, users):
+    with patch.object(room, "change_each", lambda _, chains, edit: [Busy()] * len(chains)):
+        orders = send_all(world, "order", users)
     world.advance("10m")
 
-    assert (statuses(world, sales), unclaim.call_count) == ({"sent": 10}, 0)
+    assert (statuses(world, orders), attempts(world, orders), len(world.messages)) == ({"sent": 10}, [2] * 10, 10)
+    assert "unknown" in reasons(world, orders)
+
+
+@pytest.mark.parametrize("name", ["sale", "once"])
+def test_what_would_not_be_tried_again_is_claimed_only_once_it_has_room(world, users, name):
+    with patch.object(room, "change_each", lambda _, chains, edit: [Busy()] * len(chains)):
+        notifications = send_all(world, name, users)
+        world.advance("10m")
+
+    assert statuses(world, notifications) == {"sent": 10}

@@ -73,10 +73,15 @@ def claim(chain: Chain, token: str, provider: str, now: float) -> Lease:
 
 
 def unclaim(chain: Chain, lease: Lease | None, before: Delivery) -> bool:
-    """Undoes the claim of an attempt that asked no provider. Returns False if that lease is no longer the chain's."""
+    """Undoes the claim of an attempt that asked no provider. Returns False if that lease is no longer the chain's.
+
+    It restores only what the claim set, since another writer may have counted the delivery or noted a click meanwhile.
+    """
     if chain.schedule.lease != lease:
         return False
-    chain.deliveries[chain.cursor] = before
+    delivery = chain.current
+    delivery.status, delivery.reason, delivery.provider = before.status, before.reason, before.provider
+    delivery.attempts, delivery.transcript = before.attempts, before.transcript
     schedule.end_lease(chain)
     return True
 

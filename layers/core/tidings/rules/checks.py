@@ -49,7 +49,8 @@ def check(chain: Chain, facts: Facts, now: float, ask_conditions: Callable[[], V
     delivery = chain.current
     if unwanted := check_wanted(chain, facts.called_off, now):
         return unwanted
-    if chain.read and chain.has_arrived:
+    # A late receipt for an earlier channel ends nothing while a sender has claimed this one.
+    if (chain.read or not chain.escalate_after) and chain.has_arrived:
         return Verdict(Status.SUPPRESSED, Reason.NOT_NEEDED)
     if delivery.due_at and delivery.due_at > now and now < schedule.timeout(chain):
         return Verdict(Status.HELD, Reason.DIGEST if chain.collection else Reason.SCHEDULED, delivery.due_at)

@@ -68,10 +68,11 @@ def _sends_for(job: Job, gate: Gate) -> list[Send]:
 
 
 def _suits_early_claim(job: Job) -> bool:
-    """A claim that cannot be undone ends as `unknown`. That would lose a promotion, which is not tried again."""
+    """A claim that cannot be undone ends as `unknown`. That would lose a message that is not tried again."""
     chain = job.chain
     is_plain = not (chain.collection or chain.subject.attachments or chain.events or chain.current.attempts)
-    return is_plain and chain.subject.category is not Category.PROMOTIONAL
+    has_retries = job.case.context.definition.retry.attempts > 1
+    return is_plain and has_retries and chain.subject.category is not Category.PROMOTIONAL
 
 
 def _claim_meanwhile(
