@@ -28,10 +28,12 @@ WITH_PLAIN_ENDPOINTS = ("dynamodb", "sesv2", "sqs")
 """Without a service's rules, botocore finds its region's endpoint once, and not again for each request."""
 PLAIN_JSON = {
     "dynamodb": (
-        *("AttributeMap", "PutItemInputAttributeMap", "ItemList", "Key", "KeyList", "PreparedStatementParameters"),
+        *("AttributeMap", "PutItemInputAttributeMap", "ItemList", "Key"),
         *("ExpressionAttributeNameMap", "ExpressionAttributeValueMap"),
+        *("BatchGetRequestMap", "BatchWriteItemRequestMap", "PartiQLBatchRequest", "TransactWriteItemList"),
     ),
-    "sesv2": ("Message",),
+    "sesv2": ("Message", "Destination", "MessageTagList"),
+    "sqs": ("SendMessageBatchRequestEntryList", "SendMessageBatchResultEntryList"),
 }
 """Shapes that are the same in Python as on the wire, since the service stores no bytes."""
 CALLED_BY_BOTOCORE = {"createsession", "describeendpoints", "headbucket"}

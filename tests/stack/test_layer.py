@@ -23,6 +23,7 @@ from layers.core.assemble import (
     names_in,
     with_documents,
     with_only,
+    without_documentation,
 )
 from tidings_cli.local.wiring import PROJECT
 
@@ -93,6 +94,7 @@ def test_an_item_is_the_same_on_the_wire_whether_or_not_botocore_walks_it():
     requests = {
         "TransactWriteItems": {"TransactItems": [{"Put": put}, {"Update": {"Key": item}}]},
         "BatchGetItem": {"RequestItems": {"t": {"Keys": [item]}}},
+        "BatchWriteItem": {"RequestItems": {"t": [{"PutRequest": {"Item": item}}, {"DeleteRequest": {"Key": item}}]}},
         "BatchExecuteStatement": {"Statements": [{"Statement": "s", "Parameters": list(item.values())}]},
     }
     reply = {"Items": [item], "LastEvaluatedKey": item}
@@ -103,3 +105,18 @@ def test_an_item_is_the_same_on_the_wire_whether_or_not_botocore_walks_it():
             assert json.loads(sent["body"]) == request
         response = {"status_code": 200, "headers": {}, "body": json.dumps(reply).encode()}
         assert create_parser("json").parse(response, each.operation_model("Query").output_shape).items() > reply.items()
+
+
+@pytest.mark.parametrize("service", sorted(PLAIN_JSON))
+def test_no_plain_shape_has_a_member_that_botocore_would_rename_or_convert(service):
+    loader = botocore.session.Session().get_component("data_loader")
+    shapes = loader.load_service_model(service, "service-2")["shapes"]
+    left, seen = list(PLAIN_JSON[service]), set()
+    while left:
+        seen.add(name := left.pop())
+        text = json.dumps(json.loads(json.dumps(shapes[name]), object_hook=without_documentation))
+        assert not re.search(r'"(locationName|jsonvalue|idempotencyToken|timestamp)"', text), name
+        left += set(re.findall(r'"shape": "(\w+)"', text)) - seen
+
+    never_sent = {"BinaryAttributeValue", "Binary", "RawAttachmentData"}
+    assert {name for name in seen if shapes[name]["type"] == "blob"} <= never_sent
