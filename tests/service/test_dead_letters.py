@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.service.shop import ANA, kind, problem, send_all, state, subjects
+from tests.service.shop import ANA, crowd, kind, problem, provider, send_all, state, statuses, subjects
+from tidings.pipeline.chains import dead_letters
 
 ONCE = {"retry": {"attempts": 1}}
 TYPES = {
@@ -147,3 +148,26 @@ def test_the_counts_leave_out_what_has_expired_or_cannot_match(world):
     assert world.get("/v1/dead-letters/count", params=backwards).json()["count"] == 0
     world.clock.move_to(world.now + (world.service.config.retention_days + 1) * 86400)
     assert world.get("/v1/overview").json()["dead_letters"] == world.get("/v1/dead-letters/count").json()["count"] == 0
+
+
+def test_a_large_replay_goes_at_the_providers_pace_and_lets_new_mail_by(world, monkeypatch):
+    monkeypatch.setattr(dead_letters, "_STRAIGHT_TO_A_QUEUE", 3)
+    world.fault("email", ["rejected"] * 60)
+    letters = send_all(world, "order", crowd(world, 60))
+    world.publish(TYPES, {"providers": {"email": [provider("main", rate="10/m")]}})
+    world.advance("1h")
+
+    assert act(world, "replay", all=True)["replayed"] == 60
+    assert len(world.messages) == 3
+    new = world.send("order", "ana")
+    world.advance("90s")
+    assert state(world, new)[0] == "sent"
+    world.advance("10m")
+    assert (statuses(world, letters), len(world.messages), world.dlq_depth()) == ({"sent": 60}, 61, 0)
+
+
+def test_a_code_in_a_large_replay_does_not_wait(world, monkeypatch):
+    monkeypatch.setattr(dead_letters, "_STRAIGHT_TO_A_QUEUE", 0)
+    order, code = fail(world), fail(world, "code")
+    act(world, "replay", all=True)
+    assert (state(world, code)[0], state(world, order)) == ("sent", ("queued", "replayed"))

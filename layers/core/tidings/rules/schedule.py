@@ -224,6 +224,13 @@ def decide(chain: Chain, now: float, in_hand: InHand | None = None) -> None:
         schedule.step = Sleep()
 
 
+def await_release(chain: Chain) -> None:
+    """Sends no message for a wait that has just begun. The scheduler then releases the chain at its lane's pace."""
+    schedule = chain.schedule
+    schedule.has_new_wait, schedule.step = False, Sleep()
+    schedule.generation += 1
+
+
 def release(chain: Chain, at: float, now: float) -> None:
     """Has the scheduler send a message that arrives at this time."""
     schedule = chain.schedule

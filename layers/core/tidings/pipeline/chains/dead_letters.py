@@ -1,9 +1,9 @@
 """Lists, replays and discards dead letters."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from operator import call
 from typing import Any
 
@@ -17,7 +17,7 @@ from tidings.pipeline.chains.commit import change_each, enqueue, start_tasks
 from tidings.pipeline.chains.drain import new_drain
 from tidings.pipeline.inputs import MAX_BATCH, Instant
 from tidings.pipeline.service import Service
-from tidings.rules import ids, lifecycle
+from tidings.rules import ids, lifecycle, schedule
 from tidings.rules.chain import Chain
 from tidings.rules.delivery import Delivery
 from tidings.rules.errors import Invalid
@@ -29,6 +29,8 @@ _FIRST_SEARCH = 200
 _PAGE = 1000
 _AT_ONCE = 200
 """A page is changed in such parts, so that storing, enqueuing and reading the next page overlap."""
+_STRAIGHT_TO_A_QUEUE = 1000
+"""The rest of a replay waits for the scheduler. Otherwise new messages would wait behind all of it for the provider."""
 _MILLISECOND = 0.001
 MOST_COUNTED = 1000
 """A quick count stops here, so that it takes one request."""
@@ -99,16 +101,21 @@ def quick_count(service: Service) -> int:
     """Counts the dead letters from the index alone, up to MOST_COUNTED. The index still lists those that expired."""
     kept_since = clock.now() - service.config.retention_days * DAY
     rows = queries.in_line(service.table, layout.DEAD_LETTERS, since=kept_since).rows(page_size=MOST_COUNTED)
-    return len(list(islice(rows, MOST_COUNTED)))
+    return len(list(itertools.islice(rows, MOST_COUNTED)))
 
 
 def replay(service: Service, wanted: Selection, deadline: Deadline) -> Done:
     """Replays what matches. One that may have arrived must be asked for by its id or by the reason `unknown`."""
     takes_risk = wanted.ids is not None or wanted.reason is Reason.UNKNOWN
+    places = itertools.count(_STRAIGHT_TO_A_QUEUE if wanted.cursor else 0)
 
     def replay_if_safe(chain: Chain) -> bool:
         is_safe = takes_risk or not chain.may_have_arrived
-        return is_safe and lifecycle.replay(chain, service.config.channels, clock.now())
+        if not (is_safe and lifecycle.replay(chain, service.config.channels, clock.now())):
+            return False
+        if next(places) >= _STRAIGHT_TO_A_QUEUE and not chain.subject.is_urgent:
+            schedule.await_release(chain)
+        return True
 
     return _change_all(service, wanted, replay_if_safe, deadline)
 
