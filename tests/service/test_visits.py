@@ -6,10 +6,23 @@ from unittest.mock import patch
 import pytest
 
 from tests.evidence.workload import broadcast, ok, table_refusing
-from tests.scaling import always_busy
-from tests.service.shop import ANA, crowd, kind, metric, provider, send_all, ses_event, state, statuses, while_sending
+from tests.scaling import always_busy, scaling_out
+from tests.service.shop import (
+    ANA,
+    crowd,
+    kind,
+    metric,
+    provider,
+    send_all,
+    ses_event,
+    state,
+    statuses,
+    times,
+    while_sending,
+)
 from tidings.clock import Deadline
 from tidings.pipeline import worker
+from tidings.pipeline.broadcasting import fan_out
 from tidings.pipeline.chains import visits
 from tidings.rules.errors import NotReady
 from tidings.rules.record import Key
@@ -236,6 +249,25 @@ def test_a_long_visit_goes_on_where_it_stopped_and_reads_no_broadcast(busy):
 
     assert (counts(busy), booked(busy)) == ({"accepted": 80, "sent": 80}, 0)
     assert reads_by_workers(busy) == 40
+
+
+def test_a_visit_does_not_wait_for_broadcasts_that_keep_every_worker_busy(busy):
+    crowd(busy, 60, "news")
+    notification, invoke, start = send_and_lose(busy), busy.invoke, busy.now
+
+    def taking_its_time(function, event):
+        if function == "worker":  # A range keeps its message, so that is older than a visit's.
+            event["Records"].sort(key=lambda record: "visit#" in record["body"])
+            busy.clock.move_to(busy.now + 10)
+        return invoke(function, event)
+
+    busy.advance("3m")
+    with scaling_out(shards=3), patch.object(fan_out, "PAGE", 1), patch.object(busy, "invoke", taking_its_time):
+        broadcast(busy, "sale", "news", "news")
+        busy.advance("20m")
+
+    [message] = (each for each in busy.messages if each["notification_id"] == notification)
+    assert times([message])[0] <= start + 5 * MINUTE
 
 
 def test_heavy_traffic_keeps_the_lane_spread(busy):

@@ -78,10 +78,9 @@ def work(service: Service, messages: list[Message]) -> list[Message]:
     """
     shares = {message: share for message in messages if (share := _read_share(message.body))}
     keys = {message: key for message in messages if (key := queues.read_task_key(message.body))}
-    large = [
-        *shares,
-        *(message for message, key in keys.items() if layout.is_fan_out_range(key) or layout.is_visit(key)),
-    ]
+    visits = [message for message, key in keys.items() if layout.is_visit(key)]
+    ranges = [message for message, key in keys.items() if layout.is_fan_out_range(key)]
+    large = [*shares, *visits, *ranges]  # A range comes straight back, so nothing after it would get a turn.
     spare, deadline = large[1:], Deadline(STINT)
     _give_back(service, spare)
     tasks = {key: message for message, key in keys.items() if message not in spare}
