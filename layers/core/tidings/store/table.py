@@ -23,6 +23,7 @@ _TRIES = 8
 _RACES = 100
 
 T = TypeVar("T")
+Entries = Callable[[], list[dict[str, Any]]]
 Errors = list[Exception | None]
 """For each of some writes, why it was not stored, or None if it was."""
 
@@ -81,12 +82,16 @@ class Table:
         found = self.fetch(row.key for row in rows)
         return [found[row.key].read(model) for row in rows if row.key in found]
 
-    def commit(self, *records: Record, also: Callable[[], list[dict[str, Any]]] | None = None) -> None:
+    def item_of(self, record: Record, revision: str = "-") -> Item:
+        return to_item(record, revision, self.config, self.shards)
+
+    def commit(self, *records: Record, also: Entries | None = None, items: Sequence[Item] = ()) -> None:
         """Stores all or none. Raises Conflict if any has changed since it was read, or is new and already there.
 
-        `also` gives further entries for the transaction, and is asked again for each try.
+        `also` gives further entries for the transaction, and is asked again for each try. `items` are the records'
+        own, if the caller has already made them.
         """
-        self._commit(records, _new_revision(), also)
+        self._commit(records, _new_revision(), also, items)
 
     def commit_each(self, records: Sequence[Record]) -> Errors:
         """Stores each record apart, as `commit` would, in few requests. No two may have the same key."""
@@ -139,16 +144,17 @@ class Table:
 
     def put_all(self, records: Iterable[Record]) -> None:
         """Writes with no condition, which suits only records that nobody edits."""
-        items = {record.key: to_item(record, "-", self.config, self.shards) for record in records}
+        items = {record.key: self.item_of(record) for record in records}
         self._write_all([{"PutRequest": {"Item": item}} for item in items.values()])
 
     def delete_all(self, keys: Iterable[Key]) -> None:
         self._write_all([{"DeleteRequest": {"Key": key_item(key)}} for key in dict.fromkeys(keys)])
 
     def _commit(
-        self, records: Sequence[Record], revision: str, also: Callable[[], list[dict[str, Any]]] | None = None
+        self, records: Sequence[Record], revision: str, also: Entries | None = None, items: Sequence[Item] = ()
     ) -> None:
-        puts = [self._put(record, revision) for record in records]
+        pairs = zip(records, items or map(self.item_of, records), strict=True)
+        puts = [self._put(record, item | {"rev": typed(revision)}) for record, item in pairs]
         for _ in _tries():
             try:
                 if len(puts) == 1 and not also:
@@ -167,7 +173,7 @@ class Table:
         """Stores records in one request. One that fails is tried alone, which tells a conflict from a lost reply."""
         revision = _new_revision()
         if len(records) > 1:
-            items = ((to_item(record, revision, self.config, self.shards), record.revision) for record in records)
+            items = ((self.item_of(record, revision), record.revision) for record in records)
             batch = [statements.replacing(self.name, item, old_revision) for item, old_revision in items]
             try:
                 replies = self.client.batch_execute_statement(Statements=batch)["Responses"]
@@ -181,12 +187,8 @@ class Table:
         by_key = {record.key: error for record, error in zip(failed, errors, strict=True)}
         return [by_key.get(record.key) for record in records]
 
-    def _put(self, record: Record, revision: str) -> dict[str, Any]:
-        put = {
-            "TableName": self.name,
-            "Item": to_item(record, revision, self.config, self.shards),
-            "ReturnValuesOnConditionCheckFailure": "ALL_OLD",
-        }
+    def _put(self, record: Record, item: Item) -> dict[str, Any]:
+        put = {"TableName": self.name, "Item": item, "ReturnValuesOnConditionCheckFailure": "ALL_OLD"}
         if record.revision:
             return put | {
                 "ConditionExpression": "rev = :r",

@@ -18,7 +18,7 @@ from tidings.parallel import caught
 from tidings.rules.record import Key, Record
 from tidings.rules.values import MINUTE
 from tidings.store import counters
-from tidings.store.overlay import weight_of
+from tidings.store.rows import Item, size_of
 from tidings.store.table import TRANSACTION_BYTES, Conflict, Errors, Table
 
 SHARDS = 16
@@ -42,6 +42,7 @@ Counts = Mapping[Tally, Counter[str]]
 
 class _Write(NamedTuple):
     records: Sequence[Record]
+    items: list[Item]
     counts: Counts
     weight: int
     done: Future[None]
@@ -66,7 +67,7 @@ class Tallies:
 
     def commit_each(self, writes: Sequence[tuple[Sequence[Record], Counts]]) -> Errors:
         """Stores each write's records as `Table.commit` does, and adds its counts in the same transaction."""
-        own = [_Write(records, counts, weight_of(records), Future()) for records, counts in writes]
+        own = [self._prepare(records, counts) for records, counts in writes]
         with self._listing:
             self._waiting += own
         for write in own:
@@ -75,6 +76,10 @@ class Tallies:
                     if not write.done.done():
                         self._commit_group(self._next_group())
         return [caught(write.done.result) for write in own]
+
+    def _prepare(self, records: Sequence[Record], counts: Counts) -> _Write:
+        items = [self._table.item_of(record) for record in records]
+        return _Write(records, items, counts, sum(map(size_of, items)), Future())
 
     def _next_group(self) -> list[_Write]:
         group: list[_Write] = []
@@ -97,8 +102,9 @@ class Tallies:
     def _commit_group(self, group: list[_Write]) -> None:
         """Stores the writes in one transaction. If some meet a conflict, the others wait for the next transaction."""
         records, tries = [record for write in group for record in write.records], count()
+        items = [item for write in group for item in write.items]
         try:
-            self._table.commit(*records, also=lambda: self._adds(group, is_retry=next(tries) > 0))
+            self._table.commit(*records, also=lambda: self._adds(group, is_retry=next(tries) > 0), items=items)
         except Conflict as conflict:
             for write in group:
                 if lost := [record.key for record in write.records if record.key in conflict.lost]:

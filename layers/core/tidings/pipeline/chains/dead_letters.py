@@ -28,7 +28,7 @@ from tidings.store import layout, queries
 _FIRST_SEARCH = 200
 _PAGE = 1000
 _AT_ONCE = 200
-"""A page is changed in such parts, so that storing, enqueuing and reading the next page overlap."""
+"""A page is changed in such parts, so that one is edited while another is stored and the next page is read."""
 _STRAIGHT_TO_A_QUEUE = 1000
 """The rest of a replay waits for the scheduler. Otherwise new messages would wait behind all of it for the provider."""
 _MILLISECOND = 0.001
@@ -141,9 +141,9 @@ def _change_all(service: Service, wanted: Selection, edit: Callable[[Chain], boo
     while True:
         found, done.next = page
         letters = found if wanted.at_most is None else found[: wanted.at_most - done.changed - done.skipped]
-        calls: list[Callable[[], Any]] = [partial(change_some, some) for some in chunks(letters, _AT_ONCE)]
-        calls.append(partial(next, pages, None))
-        *parts, page = in_parallel(call, calls)
+        calls: list[Callable[[], Any]] = [partial(next, pages, None)]
+        calls += (partial(change_some, some) for some in chunks(letters, _AT_ONCE))
+        page, *parts = in_parallel(call, calls, threads=3)
         stored = [chain for some in parts for chain in some]
         left = sum(1 for chain in stored if chain and chain.is_dead_letter)
         done.changed, done.skipped = done.changed + len(letters) - left, done.skipped + left
