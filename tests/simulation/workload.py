@@ -326,7 +326,8 @@ class Workload(Director):
 
     def push_catalog(self, person):
         """While something waits that the push may reword or remove."""
-        for type in ("receipt", random.choice([*REMOVABLE, "comment"])):
+        will_remove = self.stage.edition % 3 == 1
+        for type in ("receipt", *(REMOVABLE if will_remove else [random.choice([*REMOVABLE, "comment"])])):
             self.actors.notify(type, person, delay=45, tenant=random.choice(self.tenants))
         self.actors.push_catalog()
 
