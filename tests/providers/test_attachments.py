@@ -81,6 +81,7 @@ def test_files_arrive_unchanged_under_awkward_names(fake):
 @settings(max_examples=25, deadline=None, suppress_health_check=list(HealthCheck), derandomize=True)
 @given(st.text(min_size=1, max_size=255).filter(lambda t: t.isprintable() and t == t.strip()), st.binary(min_size=1))
 def test_any_file_arrives_unchanged(fake, name, content):
+    name = f"{name[:251]}.pdf" if "." in name else name  # Resend is not told a type that the name contradicts.
     assert send(fake, files=(File(name, "application/pdf", content),)).outcome is Outcome.OK
     assert files_received(fake) == [(name, "application/pdf", content)]
 

@@ -10,6 +10,7 @@ from base64 import b64decode, b64encode
 from datetime import UTC, datetime
 from email import message_from_bytes
 from io import BytesIO
+from pathlib import PurePosixPath
 
 from standardwebhooks import Webhook
 from werkzeug.formparser import FormDataParser
@@ -93,7 +94,7 @@ class FakeResend(MailApi, KeyedFake):
         assert not any(re.search(r"[\r\n]", line) for line in (mail["subject"], *mail.get("headers", {}).values()))
         for file in mail.get("attachments", []):
             assert b64decode(file["content"], validate=True)
-            by_name = mimetypes.types_map.get("." + file["filename"].rpartition(".")[2])
+            by_name = mimetypes.types_map.get(PurePosixPath(file["filename"]).suffix)
             assert not by_name or file.get("content_type", by_name).startswith(by_name), "Resend would drop this"
         assert all(re.fullmatch(r"[\w-]{1,256}", text, re.ASCII) for tag in mail["tags"] for text in tag.values())
         return mail
