@@ -21,7 +21,7 @@ from tests.service.shop import (
     while_sending,
 )
 from tidings.clock import Deadline
-from tidings.pipeline import worker
+from tidings.pipeline import scheduler, worker
 from tidings.pipeline.broadcasting import fan_out
 from tidings.pipeline.chains import visits
 from tidings.rules.errors import NotReady
@@ -31,6 +31,7 @@ from tidings.rules.values import HOUR, MINUTE
 from tidings.rules.visits import BUSY
 from tidings.store import activity
 from tidings.store.rows import FORMAT
+from tidings.store.table import Busy
 
 TYPES = {"note": kind(), "text": kind("sms"), "code": kind("email", "security"), "sale": kind("email", "promotional")}
 SETTINGS = {"providers": {"email": [provider("main", rate="1000/s")]}}
@@ -328,3 +329,20 @@ def test_deleting_a_tenant_cancels_its_chains_that_are_in_no_line(busy):
 
     assert (state(busy, gone)[0], state(busy, kept)[0]) == ("canceled", "queued")
     assert counts(busy) == {"accepted": 1}
+
+
+def test_trouble_in_releasing_one_channel_holds_up_no_task(busy, monkeypatch):
+    notification, release_channel = send_and_lose(busy), scheduler._release_channel
+
+    def failing_for_sms(service, channel, deadline):
+        if channel == "sms":
+            raise Busy
+        release_channel(service, channel, deadline)
+
+    monkeypatch.setattr(scheduler, "_release_channel", failing_for_sms)
+    invoke = busy.invoke  # The local runtime would name only the channels on which something is due.
+    busy.invoke = lambda function, event: invoke(function, {} if function == "scheduler" else event)
+    busy.advance("6m")
+    assert state(busy, notification) == ("sent", "accepted")
+    assert {type(crash) for crash in busy.crashes} == {Busy}
+    busy.crashes.clear()

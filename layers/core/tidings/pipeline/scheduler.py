@@ -28,8 +28,10 @@ def release_due(service: Service, channels: list[str], deadline: Deadline) -> No
     """Releases what is due on these channels, in parallel. Within a channel, the higher lanes go first."""
     if not lines.refresh(service.table).is_complete:
         _list_old_lines(service)
-    in_parallel(lambda channel: _release_channel(service, channel, deadline), channels)
-    _release_tasks(service, deadline)  # Tasks come last, so that fan-out takes only the room that is left.
+    try:
+        in_parallel(lambda channel: _release_channel(service, channel, deadline), channels)
+    finally:  # One channel's trouble must not stop every schedule, erasure and visit.
+        _release_tasks(service, deadline)  # Tasks come last, so that fan-out takes only the room that is left.
     if not service.table.shards.has_activity:
         _look_for_activity(service)
     service.metrics.count("SchedulerRuns")
