@@ -56,6 +56,12 @@ def is_owed(note, person):
     return not note.has_lost_its_tenant and max(_times(note, person)) + _PATIENCE < note.schedule.withdrawal[0]
 
 
+def fell_in_downtime(note, stage):
+    """After downtime, an hourly occurrence gives way to the next. Here that is an hour in which 45 runs died."""
+    deaths = [at for at in stage.scheduler_deaths if note.due_at <= at < note.due_at + HOUR]
+    return note.type == "hourly" and len(deaths) >= 45
+
+
 def _times(note, person):
     """Returns the instants at which it may fall due: one for each zone that the person had not left by then."""
     if not (local_time := note.schedule.local_time):

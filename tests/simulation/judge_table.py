@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 from tests.roles import denied
 from tests.simulation.catalog import TYPES
-from tests.simulation.judge_plans import fails_its_condition, is_owed
+from tests.simulation.judge_plans import fails_its_condition, fell_in_downtime, is_owed
 from tests.simulation.judge_sends import group_by
 from tests.simulation.log import NEVER
 from tests.simulation.stage import INJECTED_ERRORS, Director
@@ -44,6 +44,7 @@ def nothing_accepted_is_missing(evidence):
             may_be_left_out = note.is_broadcast and (note.cancel or note.body["topic"] not in person.topics)
             may_be_left_out = may_be_left_out or (note.is_broadcast and note.has_lost_its_tenant)
             may_be_left_out = may_be_left_out or (note.schedule and not is_owed(note, person))
+            may_be_left_out = may_be_left_out or (note.schedule and fell_in_downtime(note, evidence.stage))
             if counts != {1} and not (counts == {0} and may_be_left_out):
                 yield f"{note} has {counts} deliveries for a channel of {person.id}"
 

@@ -126,6 +126,7 @@ class Stage(World):
         self.injected = Counter()
         self.hand_offs = Counter()
         """How many shares of releases, ranges of broadcasts and visits the workers have been handed."""
+        self.scheduler_deaths = []
         self.index_replies = {}
         self.stack = []
         self.refusals = BufferingHandler(capacity=sys.maxsize)
@@ -222,6 +223,8 @@ class Stage(World):
                 return super().invoke(function, event)
         except Crash:
             del self._services[depth]
+            if function == "scheduler":
+                self.scheduler_deaths.append(self.now)
             raise Died from None
         except Exception as error:
             asks_for_a_retry = function == "bus" and isinstance(error, Busy) and self.invocation.has_met_a_fault
