@@ -349,3 +349,18 @@ def test_a_digest_keeps_its_types_sender(world):
     assert [(m["subject"], m["from"], m["reply_to"]) for m in world.messages] == [
         ("2: 1 2", "Forum <forum@example.com>", "replies@example.com")
     ]
+
+
+@pytest.mark.parametrize("answer", ["ok", "transient"])
+def test_an_item_whose_first_channel_is_resent_still_leaves_in_its_digest_on_the_next(world, answer):
+    world.publish(
+        {"mention": kind("email push", "activity", routing="first", digest=digest("email push", window="10m"))}
+    )
+    world.user("ana", **ANA, preferences={"channels": {"email": False}})
+    resent, other = (world.send("mention", "ana", {"n": n}) for n in (1, 2))
+    assert world.post(f"/v1/notifications/{resent}/resend", {"channel": "email"}).status_code == 202
+
+    world.fault("push", [answer])
+    world.advance("30m")
+    assert [(message["channel"], message["text"][:2]) for message in world.messages] == [("push", "2:")]
+    assert [state(world, each, "push")[0] for each in (resent, other)] == ["digested"] * 2

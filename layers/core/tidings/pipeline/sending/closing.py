@@ -152,17 +152,20 @@ def _is_in(digest: Chain, member: Chain) -> bool:
 def _is_for(digest: Chain, member: Chain, objection: Verdict | None) -> bool:
     """Returns whether the item belongs in this digest.
 
-    An item that was resent stays out on that channel, and on every channel if the digest has not left yet.
+    An item that was resent after the digest took it stays out on that channel, and on every channel if the digest has
+    not left yet.
     """
     resent = [delivery.channel for delivery in member.deliveries if delivery.was_resent]
     was_resent_alone = digest.current.channel in resent if digest.has_left else bool(resent)
-    return not (objection or was_resent_alone) and (member.waits_for_digest or _is_in(digest, member))
+    return not objection and (member.waits_for_digest or (_is_in(digest, member) and not was_resent_alone))
 
 
 def _take(digest: Chain, member: Chain) -> bool:
     if not member.waits_for_digest:
         return False
     member.digest_id = digest.notification_id
+    for delivery in member.deliveries:  # A resend so far was of a channel that had ended, and that the digest lacks.
+        delivery.was_resent = False
     lifecycle.end(member, Status.DIGESTED, Reason.DIGEST, clock.now())
     return True
 
