@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 
 from tidings.client import ApiError, Client
-from tidings.client.results import CatalogDiff, Published
+from tidings.client.operating_results import CatalogDiff, Published
 from tidings_cli.catalogs import Checked, print_warnings
 from tidings_cli.output import Failure, confirm, counted, note, say, table
 

@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from tests.client.conftest import HELLO
-from tidings.client import Client, TidingsError, results
+from tidings.client import Client, TidingsError, operating_results, results
 from tidings.client.decoding import Result
 from tidings.pipeline.chains import lookup
 from tidings.pipeline.chains.tracking import Tracked, stamp_of
@@ -135,7 +135,7 @@ def test_every_route_that_takes_a_key_has_a_method_whose_result_has_its_fields(w
         return any(each.method == route.method and route.pattern.fullmatch(each.url.path) for each in wire.requests)
 
     assert [(route.method, route.path) for route in routes if route.scopes and not is_used(route)] == []
-    for kind in vars(results).values():
+    for kind in (*vars(results).values(), *vars(operating_results).values()):
         if isinstance(kind, type) and issubclass(kind, Result) and kind is not Result:
             assert get_type_hints(kind).keys() <= seen[kind], kind
 

@@ -3,7 +3,7 @@
 from typer import Exit
 
 from tidings.client import Client
-from tidings.client.results import Diagnosis
+from tidings.client.operating_results import Diagnosis
 from tidings_cli.commands.options import AsJson
 from tidings_cli.output import counted, show, table
 

@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from tidings.client import ApiError, Client, TidingsError
-from tidings.client.results import Selftest
+from tidings.client.operating_results import Selftest
 from tidings_cli.commands.options import AsJson
 from tidings_cli.output import note, say, show
 

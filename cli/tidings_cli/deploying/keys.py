@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 from tidings import clock
-from tidings.client.results import CreatedKey
+from tidings.client.operating_results import CreatedKey
 from tidings.config import Config
 from tidings.pipeline.inputs import validate
 from tidings.rules.errors import Refusal

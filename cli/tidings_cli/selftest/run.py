@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Literal, NamedTuple, TypeVar
 
 from tidings.client import ApiError, Client, TidingsError
-from tidings.client.results import Selftest
+from tidings.client.operating_results import Selftest
 from tidings.rules import selftest
 
 _PAUSE = 1

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from typing import Any, Unpack
 
-from tidings.client import results as r
+from tidings.client import operating_results as r
 from tidings.client.connection import MOST_IN_A_PAGE, Connection
 from tidings.client.encoding import path
 from tidings.client.modes import call, listing
